@@ -1,0 +1,37 @@
+//! What a path in a request means.
+
+use std::path::{Component, Path, PathBuf};
+
+use abx_wire::Status;
+
+use crate::{Settings, failure::invalid};
+
+/// Empty is the working folder; `~` and relative paths start from the home. An absolute path stays as written.
+pub fn resolve(settings: &Settings, path: &str) -> Result<PathBuf, Status> {
+    let relative = match path.as_bytes() {
+        bytes if bytes.contains(&0) => return Err(invalid(format!("the path {path:?} holds a NUL byte"))),
+        [] => return Ok(settings.workdir.clone()),
+        [b'/', ..] => return Ok(path.into()),
+        [b'~'] | [b'~', b'/', ..] => &path[1..],
+        [b'~', ..] => {
+            let user = &settings.user;
+            return Err(invalid(format!(
+                "failed to expand path '{path}' for user '{user}': cannot expand user-specific home dir"
+            )));
+        }
+        _ => path,
+    };
+    let mut resolved = settings.home.clone();
+    for component in Path::new(relative).components() {
+        match component {
+            Component::Normal(name) => resolved.push(name),
+            Component::ParentDir => _ = resolved.pop(),
+            _ => {}
+        }
+    }
+    Ok(resolved)
+}
+
+pub fn base_name(path: &Path) -> String {
+    path.components().next_back().map(|last| last.as_os_str().to_string_lossy().into_owned()).unwrap_or_default()
+}

@@ -1,9 +1,15 @@
 //! Local sandboxes: what one may see, the launchers that enforce it, its supervisor and the state folder.
 
 mod error;
+#[cfg(target_os = "linux")]
+mod linux;
 mod model;
+#[cfg(not(target_os = "linux"))]
 mod unsupported;
 
 pub use error::Error;
+#[cfg(target_os = "linux")]
+pub use linux::*;
 pub use model::{Mount, Network, Record, Snapshot, Spec};
+#[cfg(not(target_os = "linux"))]
 pub use unsupported::{SocketPath, Store};

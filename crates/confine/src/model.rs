@@ -55,7 +55,7 @@ pub struct Record {
     pub cpus: Option<u32>,
 }
 
-/// A copy of a sandbox's home folder, which `create` takes as a template.
+/// A copy of a sandbox's home and `/tmp`, which `create` takes as a template.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub id: String,

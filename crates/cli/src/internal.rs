@@ -1,0 +1,26 @@
+//! The hidden subcommands by which local sandboxes run.
+
+use std::io;
+use std::process::ExitCode;
+
+use abx_confine::{Confined, ENTER_COMMAND, SUPERVISE_COMMAND};
+
+/// Runs a hidden subcommand, if the first argument is one.
+///
+/// # Safety
+/// Call it first in `main`, while the process has one thread and has opened nothing.
+pub unsafe fn dispatch() -> Option<ExitCode> {
+    let result = match std::env::args_os().nth(1)?.to_str()? {
+        // SAFETY: the caller's promise is the one that this asks for.
+        SUPERVISE_COMMAND => unsafe { abx_confine::supervise() },
+        // SAFETY: as above.
+        ENTER_COMMAND => unsafe { abx_confine::enter() }.and_then(serve),
+        _ => return None,
+    };
+    Some(result.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+}
+
+fn serve(confined: Confined) -> io::Result<()> {
+    let Confined { listener, user, home, workdir, env, .. } = confined;
+    abx_daemon::serve(listener, abx_daemon::Settings { user, home, workdir, env })
+}

@@ -1,0 +1,62 @@
+//! The places that mounts land on. None is reached through a link, and none is made in the caller's folders.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{FileType, Mode, OFlags, mkdirat, mknodat, openat};
+use rustix::io::Errno;
+
+use super::Identity;
+use crate::Error;
+use crate::linux::view::{Entry, Origin, View};
+
+/// Checks each bind that lies within another, and makes its mount point if that is in the sandbox's own folders.
+pub fn prepare(view: &View, identity: Identity) -> Result<(), Error> {
+    for (path, bind) in view.binds() {
+        let Some((outer_path, outer)) = view.enclosing(path) else { continue };
+        let within = path.strip_prefix(outer_path).expect("it encloses the path");
+        let found = match outer {
+            Entry::Bind(outer) if outer.folder => File::open(&outer.source)
+                .and_then(|root| reach(root, within, bind.folder, (outer.origin == Origin::Own).then_some(identity))),
+            _ => Err(Errno::NOTDIR.into()),
+        };
+        if let Err(error) = found {
+            let kind = if bind.folder { "folder" } else { "file" };
+            return Err(Error::Invalid(format!(
+                "mounts: {} lies within {}, which must have a {kind} at that path, and no symbolic link on the way: {error}",
+                path.display(),
+                outer_path.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Opens the file or `folder` at `path` under `root`. With a `maker`, what is missing is made, and is theirs.
+pub fn reach(root: impl AsFd, path: &Path, folder: bool, maker: Option<Identity>) -> io::Result<OwnedFd> {
+    let mut at = root.as_fd().try_clone_to_owned()?;
+    let mut names = path.iter().filter(|&name| name != "/").peekable();
+    while let Some(name) = names.next() {
+        let folder = folder || names.peek().is_some();
+        let kind = if folder { OFlags::DIRECTORY } else { OFlags::empty() };
+        let open = || openat(&at, name, kind | OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
+        at = match (open(), maker) {
+            (Err(Errno::NOENT), Some(maker)) => {
+                match folder {
+                    true => mkdirat(&at, name, Mode::from(0o755))?,
+                    false => mknodat(&at, name, FileType::RegularFile, Mode::from(0o644), 0)?,
+                }
+                maker.give_at(&at, name)?;
+                open()?
+            }
+            (opened, _) => opened?,
+        };
+    }
+    match FileType::from_raw_mode(rustix::fs::fstat(&at)?.st_mode) {
+        FileType::Symlink => Err(Errno::LOOP.into()),
+        FileType::Directory if !folder => Err(Errno::ISDIR.into()),
+        _ => Ok(at),
+    }
+}

@@ -1,0 +1,109 @@
+//! Carrying connections across the boundary, and the way in: a port on the host that leads to one in the sandbox.
+
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use rustix::net::{Shutdown, shutdown};
+
+use crate::linux::state::{DAEMON_SOCKET, Slot};
+
+/// For each listener. It bounds the threads that a sandbox can make its supervisor run.
+const MAX_CONNECTIONS: usize = 256;
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+pub const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Returns the host's port.
+pub fn expose(slot: &Slot, port: u16) -> io::Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let opened = listener.local_addr()?.port();
+    let daemon = slot.short_path(DAEMON_SOCKET);
+    accept_all(listener, move |client| tunnel(&client, &daemon, port))?;
+    Ok(opened)
+}
+
+fn tunnel(client: &TcpStream, daemon: &Path, port: u16) -> io::Result<()> {
+    let mut daemon = &UnixStream::connect(daemon)?;
+    daemon.write_all(format!("CONNECT 127.0.0.1:{port} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes())?;
+    daemon.set_read_timeout(Some(HEAD_TIMEOUT))?;
+    let (head, early) = read_head(daemon)?;
+    if !head.starts_with(b"HTTP/1.1 200") {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    daemon.set_read_timeout(None)?;
+    (&*client).write_all(&early)?;
+    splice(client, daemon)
+}
+
+/// Returns once the daemon, which handles one thing at a time, is done with what it had begun.
+pub fn wait_for_daemon(slot: &Slot) {
+    let _ = UnixStream::connect(slot.short_path(DAEMON_SOCKET)).and_then(|mut daemon| {
+        daemon.set_read_timeout(Some(Duration::from_secs(2)))?;
+        daemon.write_all(b"GET /health HTTP/1.1\r\nHost: sandbox\r\n\r\n")?;
+        daemon.read(&mut [0])
+    });
+}
+
+/// Handles each connection on a thread of its own, for as long as the process lives.
+pub fn accept_all(
+    listener: TcpListener,
+    handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static,
+) -> io::Result<()> {
+    let handle = Arc::new(handle);
+    let accept = move || {
+        loop {
+            // Each connection holds one reference. Past the cap, or out of descriptors, callers wait in the backlog.
+            let Some(Ok((client, _))) = (Arc::strong_count(&handle) <= MAX_CONNECTIONS).then(|| listener.accept())
+            else {
+                thread::sleep(Duration::from_millis(10));
+                continue;
+            };
+            let handle = Arc::clone(&handle);
+            let _ = thread::Builder::new().spawn(move || client.set_nodelay(true).and_then(|()| handle(client)));
+        }
+    };
+    thread::Builder::new().spawn(accept).map(drop)
+}
+
+/// Reads an HTTP head. Returns it, and the bytes that came after it.
+pub fn read_head(mut from: impl Read) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let (mut head, mut chunk) = (Vec::new(), [0; 4096]);
+    while head.len() < MAX_HEAD_BYTES {
+        let (searched, count) = (head.len().saturating_sub(3), from.read(&mut chunk)?);
+        if count == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        head.extend_from_slice(&chunk[..count]);
+        if let Some(end) = head[searched..].windows(4).position(|bytes| bytes == b"\r\n\r\n") {
+            let rest = head.split_off(searched + end + 4);
+            return Ok((head, rest));
+        }
+    }
+    Err(io::Error::other("the HTTP head is too long"))
+}
+
+/// Copies both ways until both are done.
+pub fn splice<A, B>(a: A, b: B) -> io::Result<()>
+where
+    A: Read + Write + AsFd + Copy + Send,
+    B: Read + Write + AsFd + Copy + Send,
+{
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, move || pump(a, b))?;
+        pump(b, a);
+        Ok(())
+    })
+}
+
+/// An orderly end is passed on, and the other direction carries on. A failure ends both.
+fn pump(mut from: impl Read + AsFd, mut to: impl Write + AsFd) {
+    let _ = match io::copy(&mut from, &mut to) {
+        Ok(_) => shutdown(&to, Shutdown::Write),
+        Err(_) => shutdown(&to, Shutdown::Both).and(shutdown(&from, Shutdown::Both)),
+    };
+}

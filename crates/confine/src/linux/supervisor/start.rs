@@ -1,0 +1,167 @@
+//! From a job to a running sandbox.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
+
+use super::allow::AllowList;
+use super::{Supervisor, proxy};
+use crate::linux::context::{Context, if_present};
+use crate::linux::inside::{Brief, Handles, PROXY_ADDRESS};
+use crate::linux::launch::{Child, Identity, Launch};
+use crate::linux::message::{self, Job, Task};
+use crate::linux::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, Slot, Stored};
+use crate::linux::view::{HOME, Origin, PROGRAM, View};
+use crate::linux::{ENTER_COMMAND, Env};
+use crate::{Error, Network, Spec};
+
+/// A launch takes milliseconds. This is for a launcher that hangs.
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// # Safety
+/// The process must have one thread.
+pub unsafe fn start(job: Job) -> Result<Supervisor, Error> {
+    let (slot, prepared) = match &job.task {
+        Task::Create(spec) => {
+            check(spec)?;
+            let slot = job.state.sandboxes.add()?;
+            let prepared = furnish(&job, &slot, spec.clone());
+            (slot, prepared)
+        }
+        Task::Revive(id) => {
+            let gone = || Error::NotFound(id.clone());
+            let slot = job.state.sandboxes.find(id)?.ok_or_else(gone)?;
+            let free = slot.try_lock(Lock::Exclusive)?;
+            let stored = slot.read::<Stored>()?.filter(|stored| free && stored.paused()).ok_or_else(gone)?;
+            (slot, check_mounts_unmoved(&stored.spec).map(|()| stored.with_paused(false)))
+        }
+    };
+    let launched = prepared.and_then(|stored| {
+        // SAFETY: the caller vouches for the one thread.
+        let (launcher, sandbox) = unsafe { launch(&job, &slot, &stored) }?;
+        let control = listen(&slot, CONTROL_SOCKET)?;
+        stored.save(&slot)?;
+        Ok((stored, launcher, sandbox, control))
+    });
+    if launched.is_err() && matches!(job.task, Task::Create(_)) {
+        let _ = slot.remove();
+    }
+    let (stored, launcher, sandbox, control) = launched?;
+    Ok(Supervisor { state: job.state, slot, stored, control, launcher, sandbox, freeze: None, exposed: HashMap::new() })
+}
+
+fn check(spec: &Spec) -> Result<(), Error> {
+    let unusable =
+        |(name, value): &(&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
+    let problem = if let Some((name, _)) = spec.env.iter().find(unusable) {
+        format!(
+            "envs: {name:?} cannot be set: a name needs to be non-empty with no `=`, and neither part may hold a NUL"
+        )
+    } else if spec.memory_mib == Some(0) {
+        "memory must be at least 1 (MiB)".into()
+    } else if spec.cpus == Some(0) {
+        "cpu must be at least 1".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(problem))
+}
+
+fn furnish(job: &Job, slot: &Slot, mut spec: Spec) -> Result<Stored, Error> {
+    let identity = Identity::choose()?;
+    job.state.furnish(slot, &spec.template, identity)?;
+    // The record names the real folders. One that cannot be opened is reported with the view.
+    for mount in &mut spec.mounts {
+        if let Ok(real) = mount.host.canonicalize() {
+            mount.host = real;
+        }
+    }
+    Ok(Stored::new(spec, identity))
+}
+
+/// A link that has appeared on the way to a mount since `create` may be the sandbox's own work.
+fn check_mounts_unmoved(spec: &Spec) -> Result<(), Error> {
+    match spec.mounts.iter().find(|mount| mount.host.canonicalize().is_ok_and(|real| real != mount.host)) {
+        Some(mount) => {
+            Err(Error::Invalid(format!("mounts: {} now leads through a symbolic link", mount.host.display())))
+        }
+        None => Ok(()),
+    }
+}
+
+/// # Safety
+/// The process must have one thread.
+unsafe fn launch(job: &Job, slot: &Slot, stored: &Stored) -> Result<(Child, Handles), Error> {
+    let spec = &stored.spec;
+    let allowed = match &spec.network {
+        Network::Allow(rules) => Some(AllowList::parse(rules)?),
+        Network::None | Network::Host => None,
+    };
+    let mut view = View::new(&job.host_env, &job.executable, &spec.network);
+    view.add_own(HOME, slot.files().join("home"));
+    view.add_own("/tmp", slot.files().join("tmp"));
+    view.grant(&spec.mounts, &[job.state.sandboxes.path(), job.state.snapshots.path()])?;
+    // No kill frees these pages, so they must leave room for the command that removes them.
+    view.shared_memory_bytes = spec.memory_mib.map(|mib| mib.min(1 << 30) << 19);
+
+    let brief = brief(spec, &view);
+    let listener = listen(slot, DAEMON_SOCKET)?;
+    let stdio = || {
+        let (ours, theirs) = UnixStream::pair()?;
+        Ok(([OwnedFd::from(theirs), listener.try_clone()?.into()], ours))
+    };
+    let greet = |sandbox: UnixStream| {
+        sandbox.set_read_timeout(Some(LAUNCH_TIMEOUT))?;
+        message::send(&sandbox, &brief)?;
+        Handles::receive(&sandbox)
+    };
+    let launch =
+        Launch { view: &view, identity: stored.identity, argv: &[PROGRAM, ENTER_COMMAND], host_env: &job.host_env };
+    // SAFETY: the caller vouches for the one thread.
+    let (launcher, mut sandbox) = unsafe { launch.start(stdio, greet) }?;
+    if let Some((listener, allowed)) = sandbox.proxy.take().zip(allowed) {
+        proxy::serve(listener, allowed).step("start the proxy")?;
+    }
+    Ok((launcher, sandbox))
+}
+
+fn brief(spec: &Spec, view: &View) -> Brief {
+    let proxied = matches!(spec.network, Network::Allow(_));
+    let mut env = view.env.clone();
+    if proxied {
+        env.extend(proxy_env());
+    }
+    env.extend(spec.env.clone());
+    let granted = || view.binds().filter(|(_, bind)| bind.origin == Origin::Granted);
+    let socket_grants = granted()
+        .any(|(_, bind)| bind.folder && !bind.writable)
+        .then(|| granted().filter(|(_, bind)| bind.writable || !bind.folder).map(|(path, _)| path.into()).collect());
+    Brief {
+        env,
+        workdir: HOME.into(),
+        cpus: spec.cpus,
+        memory_limited: spec.memory_mib.is_some(),
+        proxied,
+        host_network: view.host_network,
+        socket_grants,
+    }
+}
+
+/// In both spellings, since tools disagree on which they read.
+fn proxy_env() -> Env {
+    let url = format!("http://{PROXY_ADDRESS}");
+    let settings = [("http_proxy", &*url), ("https_proxy", &*url), ("no_proxy", "localhost,127.0.0.1,::1")];
+    let spelled = settings
+        .into_iter()
+        .flat_map(|(name, value)| [(name.into(), value.into()), (name.to_uppercase(), value.into())]);
+    spelled.chain([("NODE_USE_ENV_PROXY".into(), "1".into())]).collect()
+}
+
+fn listen(slot: &Slot, name: &str) -> io::Result<UnixListener> {
+    let path = slot.short_path(name);
+    if_present(std::fs::remove_file(&path))
+        .and_then(|_| UnixListener::bind(&path))
+        .on("listen on", slot.path.join(name))
+}

@@ -76,7 +76,7 @@ pub fn seize(thread: i32) -> io::Result<()> {
 }
 
 /// A short path to whatever `fd` refers to, valid in this process while it is open.
-pub fn path_of(fd: impl AsFd) -> PathBuf {
+pub fn path_of(fd: &impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 

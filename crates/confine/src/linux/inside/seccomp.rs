@@ -51,12 +51,13 @@ const OPENS: &[(c_long, u32)] = &[
     (SYS_open, 1),
 ];
 
-/// A test of an argument's lower 32 bits, which is all that the kernel reads of those tested here.
+/// A test of an argument, by index. Most look at its lower 32 bits, which is all that the kernel reads of an `int`.
 #[derive(Clone, Copy)]
 enum Test {
     Is(u32, u32),
     IsNot(u32, u32),
     HasAny(u32, u32),
+    UpperIsNot(u32, u32),
 }
 
 /// The call fails with `errno` if every test holds.
@@ -67,7 +68,7 @@ struct Rule {
 }
 
 fn rules(brief: &Brief) -> Vec<Rule> {
-    use Test::{HasAny, Is, IsNot};
+    use Test::{HasAny, Is, IsNot, UpperIsNot};
     let mut rules = Vec::new();
     let mut refuse = |call, tests: &[Test], errno| rules.push(Rule { call, tests: tests.into(), errno });
 
@@ -82,7 +83,6 @@ fn rules(brief: &Brief) -> Vec<Rule> {
     refuse(SYS_unshare, &[HasAny(0, CLONE_NEWUSER as u32)], EPERM);
     // These keep their flags in memory, where a filter cannot look. Callers fall back to the calls above.
     refuse(SYS_clone3, &[], ENOSYS);
-    refuse(SYS_openat2, &[], ENOSYS);
     refuse(SYS_ioctl, &[Is(1, TIOCSTI as u32)], EPERM);
     refuse(SYS_ioctl, &[Is(1, TIOCLINUX as u32)], EPERM);
     // Some families, such as vsock, ignore network namespaces. Of netlink, only routing is needed, to list interfaces.
@@ -91,7 +91,8 @@ fn rules(brief: &Brief) -> Vec<Rule> {
     refuse(SYS_socket, &[Is(0, AF_NETLINK as u32), IsNot(2, NETLINK_ROUTE as u32)], EPROTONOSUPPORT);
     refuse(SYS_socketpair, &[IsNot(0, AF_UNIX as u32)], EAFNOSUPPORT);
     // Being non-dumpable does not guard the daemon's limits or priority. Its threads have ids of their own.
-    refuse(SYS_prlimit64, &[IsNot(0, 0)], EPERM);
+    refuse(SYS_prlimit64, &[IsNot(0, 0), IsNot(2, 0)], EPERM);
+    refuse(SYS_prlimit64, &[IsNot(0, 0), UpperIsNot(2, 0)], EPERM);
     refuse(SYS_setpriority, &[IsNot(0, 0)], EPERM);
     refuse(SYS_setpriority, &[Is(1, 1)], EPERM);
     if brief.cpus.is_some() {
@@ -111,7 +112,7 @@ fn compile(rules: &[Rule]) -> Vec<sock_filter> {
     let load = |offset| sock_filter { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: offset as u32 };
     let verdict = |k| sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k };
     let load_call = load(std::mem::offset_of!(seccomp_data, nr));
-    let load_argument = |index: u32| load(std::mem::offset_of!(seccomp_data, args) + 8 * index as usize);
+    let argument = |index: u32| std::mem::offset_of!(seccomp_data, args) + 8 * index as usize;
 
     let mut program = vec![
         // Another architecture's calls have other numbers.
@@ -129,9 +130,10 @@ fn compile(rules: &[Rule]) -> Vec<sock_filter> {
         for (done, test) in tests.iter().enumerate() {
             let past = (2 * (tests.len() - done) - 1) as u8;
             program.extend(match *test {
-                Test::Is(index, value) => [load_argument(index), jump(BPF_JEQ, value, 0, past)],
-                Test::IsNot(index, value) => [load_argument(index), jump(BPF_JEQ, value, past, 0)],
-                Test::HasAny(index, bits) => [load_argument(index), jump(BPF_JSET, bits, 0, past)],
+                Test::Is(index, value) => [load(argument(index)), jump(BPF_JEQ, value, 0, past)],
+                Test::IsNot(index, value) => [load(argument(index)), jump(BPF_JEQ, value, past, 0)],
+                Test::UpperIsNot(index, value) => [load(argument(index) + 4), jump(BPF_JEQ, value, past, 0)],
+                Test::HasAny(index, bits) => [load(argument(index)), jump(BPF_JSET, bits, 0, past)],
             });
         }
         program.push(verdict(SECCOMP_RET_ERRNO | *errno as u32));

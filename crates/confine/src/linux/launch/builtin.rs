@@ -128,7 +128,7 @@ impl Root {
                 Entry::Bind(bind) => {
                     trees::attach(trees.next().expect("one tree for each bind"), self.point(path, bind.folder)?)
                 }
-                Entry::File(text) => fs::write(sys::path_of(self.point(path, false)?), text),
+                Entry::File(text) => fs::write(sys::path_of(&self.point(path, false)?), text),
                 Entry::Symlink(target) => {
                     let (folder, name) = path.parent().zip(path.file_name()).expect("no entry is the root");
                     Ok(symlinkat(target, self.point(folder, true)?, name)?)

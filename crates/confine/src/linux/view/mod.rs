@@ -102,17 +102,19 @@ impl View {
 
     /// Shows the host's `path`, read-only and at the same path, if it exists.
     fn show(&mut self, path: &Path) {
-        if !self.shows(path) {
-            self.show_at(path, path);
+        if self.shows(path) {
+            return;
         }
-    }
-
-    fn show_at(&mut self, path: &Path, host: &Path) {
-        let Ok(metadata) = fs::metadata(host) else { return };
-        let Ok(source) = host.canonicalize() else { return };
+        let Ok(metadata) = fs::metadata(path) else { return };
+        let Ok(source) = path.canonicalize() else { return };
         self.entries.retain(|inner, entry| !inner.starts_with(path) || matches!(entry, Entry::Hidden { .. }));
-        let bind = Bind { source, folder: metadata.is_dir(), writable: false, origin: Origin::System };
-        self.entries.insert(path.into(), Entry::Bind(bind));
+        // Some links mean something: the time zone is named by where /etc/localtime leads.
+        let entry = if path.starts_with("/etc") && self.shows(&source) {
+            Entry::Symlink(source)
+        } else {
+            Entry::Bind(Bind { source, folder: metadata.is_dir(), writable: false, origin: Origin::System })
+        };
+        self.entries.insert(path.into(), entry);
     }
 
     /// Covers the host's `path` wherever a bind shows it.

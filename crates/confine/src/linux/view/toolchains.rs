@@ -9,9 +9,9 @@ use super::{Entry, HOME, View};
 use crate::linux::Env;
 
 /// A folder that has one of these is a toolchain's.
-const TOOLS: [&str; 24] = [
-    "node", "npm", "npx", "pnpm", "yarn", "bun", "deno", "python", "python3", "uv", "cargo", "rustc", "go", "java",
-    "mvn", "gradle", "ruby", "perl", "php", "zig", "gcc", "clang", "cmake", "git",
+const TOOLS: [&str; 25] = [
+    "node", "npm", "npx", "pnpm", "yarn", "bun", "deno", "python", "python3", "uv", "cargo", "rustc", "rustup", "go",
+    "java", "mvn", "gradle", "ruby", "perl", "php", "zig", "gcc", "clang", "cmake", "git",
 ];
 
 /// What stands beside a toolchain's `bin`. Never `etc`, nor files such as `.npmrc`.
@@ -59,7 +59,7 @@ const MANAGERS: [Manager; 7] = [
 ];
 /// Its programs are in Cargo's folder, which stays the sandbox's own so that builds can write there.
 const RUSTUP: Manager =
-    Manager { variable: "RUSTUP_HOME", default: ".rustup", parts: &["toolchains", "settings.toml"] };
+    Manager { variable: "RUSTUP_HOME", default: ".rustup", parts: &["toolchains", "settings.toml", "update-hashes"] };
 
 /// Holds the tools that were picked out of a folder which is not shown.
 const PICKED: &str = "/run/abx/bin";
@@ -106,7 +106,7 @@ impl Finder<'_> {
         }
         let present = |name| Some((name, fs::symlink_metadata(folder.join(name)).ok()?.is_symlink()));
         let tools: Vec<_> = TOOLS.into_iter().filter_map(present).collect();
-        if tools.iter().any(|&(name, _)| name == "cargo") && folder.join("rustup").exists() {
+        if tools.iter().any(|&(name, _)| name == "rustup") {
             self.show_manager(&RUSTUP);
         }
         // A folder that only links to tools is somebody's own, unless it is a Python environment or under /opt.

@@ -94,16 +94,16 @@ pub fn open_folder(path: &Path) -> io::Result<OwnedFd> {
 }
 
 /// Opens for real what a handle stands for, which the caller knows to be a regular file or a folder.
-pub fn reopen(handle: impl AsFd, flags: OFlags) -> io::Result<File> {
+pub fn reopen(handle: &impl AsFd, flags: OFlags) -> io::Result<File> {
     Ok(rustix::fs::open(handle_path(handle), flags | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
 }
 
 /// Names what is behind a descriptor, for calls that take only paths.
-pub fn handle_path(handle: impl AsFd) -> PathBuf {
+pub fn handle_path(handle: &impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
 }
 
-pub fn real_path(handle: impl AsFd) -> io::Result<PathBuf> {
+pub fn real_path(handle: &impl AsFd) -> io::Result<PathBuf> {
     std::fs::read_link(handle_path(handle))
 }
 
@@ -111,7 +111,7 @@ pub fn kind(stat: &Stat) -> FileType {
     FileType::from_raw_mode(stat.st_mode)
 }
 
-pub fn names_in(folder: impl AsFd) -> impl Iterator<Item = io::Result<OsString>> {
+pub fn names_in(folder: &OwnedFd) -> impl Iterator<Item = io::Result<OsString>> + use<> {
     let (entries, error) = match reopen(folder, OFlags::DIRECTORY).and_then(|folder| Ok(Dir::new(folder)?)) {
         Ok(entries) => (Some(entries), None),
         Err(error) => (None, Some(Err(error))),

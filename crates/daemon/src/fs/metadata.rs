@@ -38,11 +38,11 @@ pub fn from_headers(headers: &HeaderMap) -> Result<Metadata, Status> {
 
 /// Whether the file has attributes of any kind. Unguarded, so only a hint of whether `read` is worth calling.
 pub fn may_exist(path: &Path) -> bool {
-    rustix::fs::llistxattr(path, &mut [0_u8; 0]).is_ok_and(|length| length > 0)
+    rustix::fs::llistxattr_query(path).is_ok_and(|length| length > 0)
 }
 
-pub fn read(handle: impl AsFd) -> Metadata {
-    let path = guard::handle_path(handle.as_fd());
+pub fn read(handle: &impl AsFd) -> Metadata {
+    let path = guard::handle_path(handle);
     let mut names = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
     // A filesystem without attributes has no metadata.
     let _ = rustix::fs::listxattr(&path, spare_capacity(&mut names));

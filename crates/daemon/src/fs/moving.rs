@@ -55,7 +55,7 @@ fn copy(from: &Place, to: &Place, level: u32) -> io::Result<()> {
             let folder = guard::open_at(&to.folder, &to.name, OFlags::DIRECTORY | OFlags::NOFOLLOW)?;
             let (mut from, mut to) =
                 (Place { folder: source, name: Default::default() }, Place { folder, name: Default::default() });
-            for name in guard::names_in(from.folder.try_clone()?) {
+            for name in guard::names_in(&from.folder) {
                 from.name = name?;
                 to.name.clone_from(&from.name);
                 copy(&from, &to, level + 1)?;

@@ -104,6 +104,13 @@ impl Watch {
             }
             return Ok(());
         }
+        // A change to an upload that has no name yet is reported under `#` and its inode's number.
+        if flags == ReadFlags::ATTRIB
+            && name.as_bytes().starts_with(b"#")
+            && entry::at(self.settings, &self.root.join(&path)).is_err()
+        {
+            return Ok(());
+        }
         let kinds: &[_] = match self.arriving.remove(&cookie) {
             Some(Arrival::Created) => &[EventType::Create, EventType::Write],
             Some(Arrival::Rewritten) => &[EventType::Write],

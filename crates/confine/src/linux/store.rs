@@ -1,6 +1,6 @@
 //! The caller's side: blocking calls that read the state folder and talk to supervisors.
 
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -147,7 +147,9 @@ impl Store {
             let slot = self.find(id)?;
             let reply = UnixStream::connect(slot.short_path(CONTROL_SOCKET)).and_then(|control| {
                 message::send(&control, request)?;
-                message::receive::<Result<T, Error>>(&control)
+                let mut reply = Vec::new();
+                (&control).read_to_end(&mut reply)?;
+                message::receive::<Result<T, Error>>(&*reply)
             });
             match reply.on("reach the supervisor in", &slot.path) {
                 Ok(reply) => return reply.map(Outcome::Answered),

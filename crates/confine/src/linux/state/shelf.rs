@@ -133,9 +133,14 @@ impl Slot {
         write().on("write", &path)
     }
 
+    /// Removes the record, and with it the id.
+    pub fn forget(&self) -> io::Result<()> {
+        if_present(fs::remove_file(self.path.join(RECORD))).on("remove", &self.path).map(drop)
+    }
+
     /// The record goes first, so that a folder which is half removed is never taken for a whole one.
     pub fn remove(&self) -> io::Result<()> {
-        if_present(fs::remove_file(self.path.join(RECORD))).on("remove", &self.path)?;
+        self.forget()?;
         remove::tree(&self.path).on("remove", &self.path)
     }
 }

@@ -12,6 +12,7 @@ mod start;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, SystemTime};
@@ -98,17 +99,21 @@ enum Ending {
 impl Supervisor {
     fn run(mut self) -> io::Result<()> {
         let ending = self.watch().unwrap_or(Ending::Crashed);
+        // A shutdown looks like a crash, and a paused sandbox's files must survive one.
+        let keep_files = matches!(ending, Ending::Crashed) && self.stored.paused();
+        if !keep_files {
+            // Before its streams break, so that whoever then asks why is told that it has gone.
+            let _ = self.slot.forget();
+        }
         // The end of a PID namespace's first process kills every other, and its last process takes the mounts along.
         let _ = pidfd_send_signal(&self.sandbox.init, Signal::KILL);
         self.freeze = None;
         retry_on_intr(|| poll(&mut [PollFd::new(&self.sandbox.init, PollFlags::IN)], None))?;
         drop(self.launcher);
-        match ending {
-            // A shutdown looks like this too, and a paused sandbox's files must survive one.
-            Ending::Crashed if self.stored.paused() => Ok(()),
-            Ending::Crashed | Ending::Expired => self.slot.remove(),
-            Ending::Killed(caller) => message::send(caller, &self.slot.remove().map_err(Error::from)),
-        }
+        let removed = if keep_files { Ok(()) } else { self.slot.remove() };
+        let Ending::Killed(caller) = ending else { return removed };
+        // The caller waits for the connection to close, which is left to the end of this process.
+        message::send(&*ManuallyDrop::new(caller), &removed.map_err(Error::from))
     }
 
     fn watch(&mut self) -> io::Result<Ending> {

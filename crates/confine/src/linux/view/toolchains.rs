@@ -3,6 +3,7 @@
 //! A folder on `PATH` is not shown just for being there: `~/bin` and a project's `./bin` are the user's own files.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Entry, HOME, View};
@@ -34,6 +35,9 @@ const INSTALL_PARTS: [&str; 17] = [
     "boot",
     "Cellar",
 ];
+
+/// Parts whose names are too common to go by: the first path marks Go or Homebrew, and the second is then shown.
+const MARKED_PARTS: [(&str, &str); 2] = [("pkg/tool", "src"), ("Cellar", "opt")];
 
 /// Settings of an installation that can hold a registry's password.
 const INSTALL_SECRETS: [&str; 3] = ["etc/npmrc", "pip.conf", ".condarc"];
@@ -116,9 +120,7 @@ impl Finder<'_> {
         }
         let shown = self.view.shows(folder);
         for &(name, linked) in &tools {
-            let Some(real) = (linked || !shown).then(|| folder.join(name).canonicalize().ok()).flatten() else {
-                continue;
-            };
+            let Some(real) = (linked || !shown).then(|| program_at(&folder.join(name))).flatten() else { continue };
             if linked {
                 self.show_target(&real);
             }
@@ -159,14 +161,12 @@ impl Finder<'_> {
             self.view.show(folder);
         }
         let Some(prefix) = prefix else { return };
-        for part in INSTALL_PARTS {
-            self.view.show(&prefix.join(part));
-        }
-        if prefix.join("pkg/tool").exists() {
-            self.view.show(&prefix.join("src"));
-        }
-        if prefix.join("Cellar").exists() {
-            self.view.show(&prefix.join("opt"));
+        let marked = MARKED_PARTS.into_iter().filter(|(mark, _)| prefix.join(mark).exists()).map(|(_, part)| part);
+        for part in INSTALL_PARTS.into_iter().chain(marked).map(|part| prefix.join(part)) {
+            // A project's own environment may have been in a writable mount, so no link may lead out of it.
+            if part.exists() && part.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix) {
+                self.view.show(&part);
+            }
         }
     }
 
@@ -201,4 +201,10 @@ impl Finder<'_> {
             self.view.hide(&prefix.join(secret));
         }
     }
+}
+
+/// Where `path` really is, if that is a program: a link to anything else is no tool, whatever its name.
+fn program_at(path: &Path) -> Option<PathBuf> {
+    fs::metadata(path).ok().filter(|metadata| metadata.is_file() && metadata.mode() & 0o100 != 0)?;
+    path.canonicalize().ok()
 }

@@ -14,7 +14,7 @@ use rustix::{
 use super::{
     guard::{self, Place},
     metadata,
-    paths::base_name,
+    paths::{base_name, names_a_folder},
 };
 use crate::Settings;
 
@@ -24,6 +24,9 @@ const SECONDS: (i64, i64) = (-62_135_596_800, 253_402_300_799);
 static OWN_IDS: LazyLock<(u32, u32)> = LazyLock::new(|| (process::getuid().as_raw(), process::getgid().as_raw()));
 
 pub fn at(settings: &Settings, path: &Path) -> io::Result<Entry> {
+    if names_a_folder(path) {
+        return within(settings, &guard::open_folder(path)?, ".".as_ref(), path);
+    }
     let place = Place::of(path)?;
     within(settings, &place.folder, &place.name, path)
 }

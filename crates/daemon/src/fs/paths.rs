@@ -32,6 +32,11 @@ pub fn resolve(settings: &Settings, path: &str) -> Result<PathBuf, Status> {
     Ok(resolved)
 }
 
+/// Whether it ends as only a folder's path can. `Path` itself overlooks such an ending.
+pub fn names_a_folder(path: &Path) -> bool {
+    matches!(path.as_os_str().as_encoded_bytes(), [.., b'/'] | [.., b'/', b'.'])
+}
+
 pub fn base_name(path: &Path) -> String {
     path.components().next_back().map(|last| last.as_os_str().to_string_lossy().into_owned()).unwrap_or_default()
 }

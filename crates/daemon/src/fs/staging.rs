@@ -18,6 +18,7 @@ use rustix::{
 use super::{
     guard::{self, Place},
     metadata::{self, Metadata},
+    paths::names_a_folder,
 };
 use crate::{
     Settings,
@@ -78,7 +79,7 @@ pub fn write(
         status => status,
     };
     let is_directory = || invalid(format!("path is a directory: {shown}"));
-    if [&b"/"[..], b"/."].iter().any(|end| path.as_os_str().as_bytes().ends_with(end)) {
+    if names_a_folder(path) {
         return Err(is_directory());
     }
     let (place, existing) = destination(path).map_err(fail)?;

@@ -72,6 +72,7 @@ async fn each_failure_has_its_code() {
     daemon.sh("touch f; ln -s loop loop; mkdir -m0 closed").await;
     for (rpc, path, code) in [
         ("Stat", "f/x", Code::NotFound),
+        ("Stat", &format!("{}/f/", daemon.home.display()), Code::NotFound),
         ("Stat", "closed/x", Code::PermissionDenied),
         ("Stat", "~other", Code::InvalidArgument),
         ("Stat", "a\0b", Code::InvalidArgument),

@@ -55,3 +55,13 @@ async fn envs_and_metrics_describe_the_sandbox_alone() {
     assert!((3_000_000..4_000_000).contains(&metrics["disk_used"].as_u64().unwrap()), "{metrics}");
     assert!((1..64).contains(&metrics["mem_used_mib"].as_u64().unwrap()), "{metrics}");
 }
+
+#[tokio::test]
+async fn at_the_cap_on_processes_calls_fail_and_the_daemon_carries_on() {
+    let daemon = Daemon::new(Codec::Json);
+    daemon.sh("prlimit --pid $PPID --nproc=1").await;
+    let start = daemon.start(&[], serde_json::json!({ "process": { "cmd": "true" } })).await;
+    assert_eq!(start.outcome().await.error.unwrap().code, Code::ResourceExhausted);
+    assert_eq!(daemon.on_path("MakeDir", "d").await.unwrap_err().code, Code::Unavailable);
+    assert_eq!(daemon.fetch("GET", "/health", &[], "").await.0, 204);
+}

@@ -135,7 +135,7 @@ unsafe fn fork_exec(namespaces: i32, stdio: Stdio, prepare: impl FnOnce() -> io:
     sys::exit_child(1)
 }
 
-fn unavailable(cause: String) -> Error {
+pub fn unavailable(cause: String) -> Error {
     let restricted =
         std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").is_ok_and(|on| on == b"1\n");
     let remedy = if restricted {

@@ -29,7 +29,7 @@ impl StateFolder {
         let snapshot = Snapshot { id: slot.id.clone(), sandbox_id: sandbox.id.clone(), created_at: SystemTime::now() };
         copy::tree(&sandbox.files(), &slot.files(), Identity::Caller)
             .on("take a snapshot of", sandbox.files())
-            .and_then(|()| slot.write(&snapshot, true))
+            .and_then(|()| slot.write(&snapshot, false))
             .inspect_err(|_| drop(slot.remove()))?;
         Ok(snapshot)
     }

@@ -25,7 +25,7 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 use self::freeze::Freeze;
 use super::context::Context;
 use super::inside::Handles;
-use super::launch::Child;
+use super::launch::{Child, unavailable};
 use super::message::{self, Job, Request};
 use super::state::{Slot, StateFolder, Stored};
 use super::sys;
@@ -45,7 +45,7 @@ pub unsafe fn supervise() -> io::Result<()> {
         return Ok(());
     }
     let job: Job = message::receive(io::stdin())?;
-    let started = detach_from_caller().map_err(Error::from).and_then(|()| {
+    let started = detach_from_caller().map_err(|error| unavailable(error.to_string())).and_then(|()| {
         // SAFETY: there is still one thread.
         unsafe { start::start(job) }
     });
@@ -66,7 +66,7 @@ pub unsafe fn supervise() -> io::Result<()> {
 
 fn detach_from_caller() -> io::Result<()> {
     // SAFETY: nothing has been opened yet.
-    unsafe { sys::shed_inheritance() }.step("close inherited descriptors, which needs Linux 5.12 or later")?;
+    unsafe { sys::shed_inheritance() }.step("close inherited descriptors")?;
     rustix::process::setsid()?;
     rustix::process::umask(0o022.into());
     Ok(rustix::process::chdir("/")?)

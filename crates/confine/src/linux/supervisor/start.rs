@@ -13,7 +13,7 @@ use crate::linux::inside::{Brief, Handles, PROXY_ADDRESS};
 use crate::linux::launch::{Child, Identity, Launch};
 use crate::linux::message::{self, Job, Task};
 use crate::linux::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, Slot, Stored};
-use crate::linux::view::{HOME, Origin, PROGRAM, View};
+use crate::linux::view::{HOME, Origin, PROGRAM, View, mounts};
 use crate::linux::{ENTER_COMMAND, Env};
 use crate::{Error, Network, Spec};
 
@@ -35,7 +35,7 @@ pub unsafe fn start(job: Job) -> Result<Supervisor, Error> {
             let slot = job.state.sandboxes.find(id)?.ok_or_else(gone)?;
             let free = slot.try_lock(Lock::Exclusive)?;
             let stored = slot.read::<Stored>()?.filter(|stored| free && stored.paused()).ok_or_else(gone)?;
-            (slot, check_mounts_unmoved(&stored.spec).map(|()| stored.with_paused(false)))
+            (slot, Ok(stored.with_paused(false)))
         }
     };
     let launched = prepared.and_then(|stored| {
@@ -70,25 +70,10 @@ fn check(spec: &Spec) -> Result<(), Error> {
 }
 
 fn furnish(job: &Job, slot: &Slot, mut spec: Spec) -> Result<Stored, Error> {
+    spec.mounts = mounts::resolve(&spec.mounts)?;
     let identity = Identity::choose()?;
     job.state.furnish(slot, &spec.template, identity)?;
-    // The record names the real folders. One that cannot be opened is reported with the view.
-    for mount in &mut spec.mounts {
-        if let Ok(real) = mount.host.canonicalize() {
-            mount.host = real;
-        }
-    }
     Ok(Stored::new(spec, identity))
-}
-
-/// A link that has appeared on the way to a mount since `create` may be the sandbox's own work.
-fn check_mounts_unmoved(spec: &Spec) -> Result<(), Error> {
-    match spec.mounts.iter().find(|mount| mount.host.canonicalize().is_ok_and(|real| real != mount.host)) {
-        Some(mount) => {
-            Err(Error::Invalid(format!("mounts: {} now leads through a symbolic link", mount.host.display())))
-        }
-        None => Ok(()),
-    }
 }
 
 /// # Safety

@@ -1,6 +1,6 @@
 //! What a sandbox may see, as data. Nothing here changes the system: a launcher enforces it.
 
-mod mounts;
+pub mod mounts;
 mod system;
 mod toolchains;
 

@@ -10,7 +10,7 @@ use crate::{Error, Mount};
 const NEEDED: [&str; 6] = [PROGRAM, "/usr", "/etc", "/bin", "/lib", "/lib64"];
 
 impl View {
-    /// Adds `mounts`. The `private` folders of the host stay hidden, whichever bind holds them.
+    /// Adds `mounts`, which [`resolve`] gave. The `private` folders of the host stay hidden, whichever bind holds them.
     pub fn grant(&mut self, mounts: &[Mount], private: &[&Path]) -> Result<(), Error> {
         let mut granted = Vec::new();
         for mount in mounts {
@@ -90,9 +90,28 @@ fn checked_path(path: &Path) -> Result<PathBuf, Error> {
     Ok(path.components().collect())
 }
 
+/// Replaces each host path with the real one. A link in one of the writable mounts may be an earlier sandbox's work.
+pub fn resolve(mounts: &[Mount]) -> Result<Vec<Mount>, Error> {
+    let resolve = |mount: &Mount| Ok(Mount { host: real(&mount.host)?, ..mount.clone() });
+    let resolved = mounts.iter().map(resolve).collect::<Result<Vec<_>, Error>>()?;
+    let writable = |folder: PathBuf| resolved.iter().any(|mount| mount.writable && folder.starts_with(&mount.host));
+    let planted = |link: &&Path| link.is_symlink() && link.parent().and_then(|it| real(it).ok()).is_some_and(writable);
+    match mounts.iter().flat_map(|mount| mount.host.ancestors()).find(planted) {
+        Some(link) => Err(invalid(link, "is a symbolic link within a writable mount; give the real path")),
+        None => Ok(resolved),
+    }
+}
+
+fn real(host: &Path) -> Result<PathBuf, Error> {
+    host.canonicalize().map_err(|error| invalid(host, &format!("cannot be opened: {error}")))
+}
+
 fn checked_bind(mount: &Mount, private: &[&Path]) -> Result<Bind, Error> {
-    let source =
-        mount.host.canonicalize().map_err(|error| invalid(&mount.host, &format!("cannot be opened: {error}")))?;
+    let source = real(&mount.host)?;
+    // A paused sandbox starts again from its record, and may have changed the way to a mount since.
+    if source != mount.host {
+        return Err(invalid(&mount.host, "now leads through a symbolic link"));
+    }
     if private.iter().any(|folder| source.starts_with(folder)) {
         return Err(invalid(&mount.host, "is inside the state folder"));
     }

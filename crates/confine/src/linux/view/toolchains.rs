@@ -2,11 +2,12 @@
 //!
 //! A folder on `PATH` is not shown just for being there: `~/bin` and a project's `./bin` are the user's own files.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Entry, HOME, View};
+use super::{Bind, Entry, HOME, Origin, View};
 use crate::linux::Env;
 
 /// A folder that has one of these is a toolchain's.
@@ -61,6 +62,7 @@ const MANAGERS: [Manager; 7] = [
     Manager { variable: "VOLTA_HOME", default: ".volta", parts: &["bin", "tools", "layout.v3", "layout.v4"] },
     Manager { variable: "ASDF_DATA_DIR", default: ".asdf", parts: &["bin", "lib", "shims", "installs", "plugins"] },
 ];
+const ASDF_VERSIONS: &str = ".tool-versions";
 /// Its programs are in Cargo's folder, which stays the sandbox's own so that builds can write there.
 const RUSTUP: Manager =
     Manager { variable: "RUSTUP_HOME", default: ".rustup", parts: &["toolchains", "settings.toml", "update-hashes"] };
@@ -71,7 +73,7 @@ const SYSTEM_PATH: [&str; 4] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin
 
 pub fn add(view: &mut View, host_env: &Env) {
     let home = host_env.get("HOME").and_then(|home| fs::canonicalize(home).ok());
-    let mut finder = Finder { view, host_env, home };
+    let mut finder = Finder { view, host_env, home, found: HashSet::new() };
     for prefix in ["/usr", "/usr/local"] {
         finder.hide_secrets(Path::new(prefix));
     }
@@ -86,7 +88,7 @@ pub fn add(view: &mut View, host_env: &Env) {
     }
     path.extend(SYSTEM_PATH.map(String::from));
     path.extend([".local/bin", ".cargo/bin"].map(|folder| format!("{HOME}/{folder}")));
-    let mut unique = std::collections::HashSet::new();
+    let mut unique = HashSet::new();
     path.retain(|folder| unique.insert(folder.clone()));
     view.env.insert("PATH".into(), path.join(":"));
 }
@@ -95,21 +97,25 @@ struct Finder<'a> {
     view: &'a mut View,
     host_env: &'a Env,
     home: Option<PathBuf>,
+    /// The tools that an earlier folder has, and which a later one must not shadow.
+    found: HashSet<&'static str>,
 }
 
 impl Finder<'_> {
     /// Shows what a folder on `PATH` needs. Returns what stands for it on the sandbox's `PATH`.
     fn admit(&mut self, folder: &Path) -> Option<PathBuf> {
-        if folder.ends_with("node_modules/.bin") {
+        // mise's shims need its settings, which can hold secrets. `mise activate` puts the real folders on PATH.
+        if folder.ends_with("node_modules/.bin") || folder.ends_with("mise/shims") {
             return None;
         }
+        let present = |name| Some((name, fs::symlink_metadata(folder.join(name)).ok()?.is_symlink()));
+        let tools: Vec<_> = TOOLS.into_iter().filter_map(present).collect();
+        let winners: Vec<_> = tools.iter().copied().filter(|&(name, _)| self.found.insert(name)).collect();
         if let Some(manager) = MANAGERS.iter().find(|it| self.root_of(it).is_some_and(|root| folder.starts_with(root)))
         {
             self.show_manager(manager);
             return self.view.shows(folder).then(|| folder.into());
         }
-        let present = |name| Some((name, fs::symlink_metadata(folder.join(name)).ok()?.is_symlink()));
-        let tools: Vec<_> = TOOLS.into_iter().filter_map(present).collect();
         if tools.iter().any(|&(name, _)| name == "rustup") {
             self.show_manager(&RUSTUP);
         }
@@ -124,11 +130,12 @@ impl Finder<'_> {
             if linked {
                 self.show_target(&real);
             }
-            if !shown {
-                self.pick(name, real);
+            if !shown && winners.contains(&(name, linked)) {
+                self.view.show(&real);
+                self.view.entries.insert(Path::new(PICKED).join(name), Entry::Symlink(real));
             }
         }
-        if shown { Some(folder.into()) } else { (!tools.is_empty()).then(|| PICKED.into()) }
+        if shown { Some(folder.into()) } else { (!winners.is_empty()).then(|| PICKED.into()) }
     }
 
     fn root_of(&self, manager: &Manager) -> Option<PathBuf> {
@@ -143,6 +150,14 @@ impl Finder<'_> {
         }
         for part in manager.parts {
             self.view.show(&root.join(part));
+        }
+        // asdf looks for the chosen versions in the home folder, wherever that is.
+        if let Some(source) = self.home.as_ref().map(|home| home.join(ASDF_VERSIONS))
+            && manager.default == ".asdf"
+            && let Ok(source) = source.canonicalize()
+        {
+            let bind = Bind { source, folder: false, writable: false, origin: Origin::System };
+            self.view.entries.insert(Path::new(HOME).join(ASDF_VERSIONS), Entry::Bind(bind));
         }
         let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         for version in children(root.join("versions")).chain(children(root.join("installs")).flat_map(children)) {
@@ -177,15 +192,6 @@ impl Finder<'_> {
             None => self.show_install(real.parent().unwrap_or(real)),
         }
         self.view.show(real);
-    }
-
-    fn pick(&mut self, name: &str, real: PathBuf) {
-        let path = Path::new(PICKED).join(name);
-        if self.view.entries.contains_key(&path) {
-            return;
-        }
-        self.view.show(&real);
-        self.view.entries.insert(path, Entry::Symlink(real));
     }
 
     /// Whether `prefix` holds much besides one toolchain.

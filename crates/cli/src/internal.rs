@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use abx_confine::{Confined, ENTER_COMMAND, SUPERVISE_COMMAND};
+use abx_confine::{Confined, ENTER_COMMAND, Notices, SUPERVISE_COMMAND};
 
 /// Runs a hidden subcommand, if the first argument is one.
 ///
@@ -21,6 +21,26 @@ pub unsafe fn dispatch() -> Option<ExitCode> {
 }
 
 fn serve(confined: Confined) -> io::Result<()> {
-    let Confined { listener, user, home, workdir, env, .. } = confined;
+    let Confined { listener, user, home, workdir, env, notices, openat2_key } = confined;
+    abx_daemon::set_supervisor(Supervisor { notices, openat2_key });
     abx_daemon::serve(listener, abx_daemon::Settings { user, home, workdir, env })
+}
+
+struct Supervisor {
+    notices: Notices,
+    openat2_key: u64,
+}
+
+impl abx_daemon::Supervisor for Supervisor {
+    fn paused(&self) -> bool {
+        self.notices.paused()
+    }
+
+    fn take_out_of_memory(&self, pid: u32) -> bool {
+        self.notices.take_out_of_memory(pid)
+    }
+
+    fn openat2_key(&self) -> u64 {
+        self.openat2_key
+    }
 }

@@ -15,12 +15,15 @@ mod process;
 mod router;
 mod rpc;
 mod runtime;
+mod supervisor;
 
-use std::{collections::BTreeMap, convert::Infallible, io, os::unix::net::UnixListener, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, io, os::unix::net::UnixListener, path::PathBuf, time::Duration};
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::task::{LocalSet, spawn_local};
+
+pub use self::supervisor::{Supervisor, set_supervisor};
 
 pub struct Settings {
     /// The one account that exists.
@@ -56,8 +59,10 @@ pub fn serve(listener: UnixListener, settings: Settings) -> io::Result<()> {
     LocalSet::new().block_on(&runtime, async {
         let listener = tokio::net::UnixListener::from_std(listener)?;
         daemon.processes.start_reaping()?;
-        let service =
-            service_fn(move |request| async move { Ok::<_, Infallible>(router::route(daemon, request).await) });
+        let service = service_fn(move |request| async move {
+            // An error closes the connection with no reply, as if nothing were listening.
+            if supervisor::paused() { Err("paused") } else { Ok(router::route(daemon, request).await) }
+        });
         loop {
             let Ok((socket, _)) = listener.accept().await else {
                 tokio::time::sleep(ACCEPT_PAUSE).await;

@@ -9,7 +9,7 @@ use std::{
     fs::File,
     io,
     os::{
-        fd::{AsFd, AsRawFd, OwnedFd},
+        fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
         unix::ffi::OsStrExt,
     },
     path::{Path, PathBuf},
@@ -72,7 +72,7 @@ impl Place {
 /// A handle that reads nothing, so opening a FIFO or a device neither waits nor has any effect.
 pub fn open_at(base: impl AsFd, path: impl AsRef<Path>, flags: OFlags) -> io::Result<OwnedFd> {
     let (path, flags) = (path.as_ref(), flags | OFlags::PATH | OFlags::CLOEXEC);
-    let handle = match rustix::fs::openat2(&base, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS) {
+    let handle = match open_without_magic_links(base.as_fd(), path, flags) {
         // The kernel reports a refused link as a loop.
         Err(Errno::LOOP) if rustix::fs::statat(&base, path, AtFlags::empty()).err() != Some(Errno::LOOP) => {
             Err(Errno::ACCESS)
@@ -83,6 +83,21 @@ pub fn open_at(base: impl AsFd, path: impl AsRef<Path>, flags: OFlags) -> io::Re
         return Err(Errno::ACCESS.into());
     }
     Ok(handle)
+}
+
+/// `openat2`, by hand because it takes the supervisor's key.
+fn open_without_magic_links(base: BorrowedFd, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+    // The kernel's `open_how`: flags, mode and resolve.
+    let how = [flags.bits().into(), 0, ResolveFlags::NO_MAGICLINKS.bits()];
+    let (base, key) = (base.as_raw_fd(), crate::supervisor::openat2_key());
+    rustix::path::Arg::into_with_c_str(path, |path| {
+        // SAFETY: the call only reads the path and `how`, whose size is given.
+        match unsafe { libc::syscall(libc::SYS_openat2, base, path.as_ptr(), &how, size_of_val(&how), key) } {
+            -1 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
+            // SAFETY: the descriptor is new, and has no other owner.
+            fd => Ok(unsafe { OwnedFd::from_raw_fd(fd as _) }),
+        }
+    })
 }
 
 pub fn open(path: &Path) -> io::Result<OwnedFd> {

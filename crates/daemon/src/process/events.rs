@@ -38,6 +38,14 @@ const SIGNALS: [&str; 31] = [
     "bad system call",
 ];
 
+/// How a command ended.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub status: WaitStatus,
+    /// It, or a descendant, was killed for passing the sandbox's memory limit.
+    pub out_of_memory: bool,
+}
+
 pub fn started(pid: u32) -> EventFrame {
     frame(Kind::Start(Started { pid }))
 }
@@ -50,7 +58,7 @@ pub fn keepalive() -> EventFrame {
     frame(Kind::Keepalive(Empty {}))
 }
 
-pub fn ended(status: WaitStatus) -> EventFrame {
+pub fn ended(Outcome { status, out_of_memory }: Outcome) -> EventFrame {
     let exit_code = status.exit_status().unwrap_or(-1);
     let text = match status.terminating_signal() {
         None => format!("exit status {exit_code}"),
@@ -59,7 +67,11 @@ pub fn ended(status: WaitStatus) -> EventFrame {
             None => format!("signal: signal {number}"),
         },
     };
-    let error = (exit_code != 0).then(|| text.clone());
+    let (text, error) = match exit_code {
+        0 => (text, None),
+        _ if out_of_memory => ("signal: killed".into(), Some("signal: killed (out of memory)".into())),
+        _ => (text.clone(), Some(text)),
+    };
     frame(Kind::End(Ended { exit_code, exited: status.exited(), status: text, error }))
 }
 

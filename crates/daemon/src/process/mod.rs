@@ -37,7 +37,7 @@ struct Process {
     tag: Option<String>,
     stdin: Stdin,
     readers: Readers,
-    exit: SetOnce<rustix::process::WaitStatus>,
+    exit: SetOnce<events::Outcome>,
 }
 
 impl Process {
@@ -74,6 +74,10 @@ async fn start(
     feed: &Rc<Feed>,
     deadline: Option<Instant>,
 ) -> Result<(), Status> {
+    // A pause may have begun while the request was being read.
+    if crate::supervisor::paused() {
+        return Err(Status::new(Code::Unavailable, "the sandbox is paused"));
+    }
     let config = request.process.unwrap_or_default();
     let cwd = fs::resolve(settings, config.cwd.as_deref().unwrap_or_default())?;
     let folder = fs::open_folder(&cwd).map_err(|error| match is_missing(&error) {
@@ -114,9 +118,9 @@ fn connect(table: &Table, request: SelectRequest, feed: &Rc<Feed>, deadline: Opt
             process.readers.add(feed.clone());
         }
         Err(not_running) => {
-            let (pid, status) = table.find_exit(&request.process).ok_or(not_running)?;
+            let (pid, outcome) = table.find_exit(&request.process).ok_or(not_running)?;
             feed.send(&events::started(pid));
-            feed.send(&events::ended(status));
+            feed.send(&events::ended(outcome));
             feed.finish(None);
         }
     }

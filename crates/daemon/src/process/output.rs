@@ -35,10 +35,10 @@ pub struct Source {
 /// With a deadline comes the stream that asked for it, which alone is told that it passed.
 pub async fn relay(process: Rc<Process>, mut sources: Vec<Source>, mut deadline: Option<(Instant, Rc<Feed>)>) {
     let readers = &process.readers;
-    let status = loop {
+    let outcome = loop {
         tokio::select! {
             biased;
-            status = process.exit.wait() => break *status,
+            outcome = process.exit.wait() => break *outcome,
             starter = expiry(&deadline) => {
                 family::kill(process.pid);
                 sources.iter_mut().for_each(|source| source.drain(readers));
@@ -49,7 +49,7 @@ pub async fn relay(process: Rc<Process>, mut sources: Vec<Source>, mut deadline:
         }
     };
     sources.iter_mut().for_each(|source| source.drain(readers));
-    readers.send(&events::ended(status));
+    readers.send(&events::ended(outcome));
     readers.finish();
     drop((process, deadline));
 

@@ -16,7 +16,7 @@ use abx_wire::{
 use rustix::process::{WaitOptions, WaitStatus};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Process;
+use super::{Process, events::Outcome};
 use crate::limits::{EXIT_RETENTION, MAX_RETAINED_EXITS};
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ struct Exit {
     at: Instant,
     pid: u32,
     tag: Option<String>,
-    status: WaitStatus,
+    outcome: Outcome,
 }
 
 impl Table {
@@ -83,7 +83,7 @@ impl Table {
         .cloned()
     }
 
-    pub(super) fn find_exit(&self, selector: &Option<Selector>) -> Option<(u32, WaitStatus)> {
+    pub(super) fn find_exit(&self, selector: &Option<Selector>) -> Option<(u32, Outcome)> {
         let by = selector.as_ref()?.by.as_ref()?;
         let exits = self.exits.borrow();
         let mut recent = exits.iter().rev().take_while(|exit| exit.at.elapsed() < EXIT_RETENTION);
@@ -91,7 +91,7 @@ impl Table {
             By::Pid(pid) => exit.pid == *pid,
             By::Tag(tag) => exit.tag.as_ref() == Some(tag),
         })?;
-        Some((exit.pid, exit.status))
+        Some((exit.pid, exit.outcome))
     }
 
     fn record_exit(&self, pid: u32, status: WaitStatus) {
@@ -99,13 +99,14 @@ impl Table {
         if status.stopped() {
             return;
         }
+        let outcome = Outcome { status, out_of_memory: crate::supervisor::take_out_of_memory(pid) };
         let Some(process) = self.running.borrow_mut().remove(&pid) else { return };
-        let _ = process.exit.set(status);
+        let _ = process.exit.set(outcome);
         let mut exits = self.exits.borrow_mut();
         while exits.len() >= MAX_RETAINED_EXITS || exits.front().is_some_and(|exit| exit.at.elapsed() >= EXIT_RETENTION)
         {
             exits.pop_front();
         }
-        exits.push_back(Exit { at: Instant::now(), pid, tag: process.tag.clone(), status });
+        exits.push_back(Exit { at: Instant::now(), pid, tag: process.tag.clone(), outcome });
     }
 }

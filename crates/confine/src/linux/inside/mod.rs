@@ -32,6 +32,8 @@ pub struct Confined {
     pub workdir: PathBuf,
     pub env: Env,
     pub notices: Notices,
+    /// `openat2` is refused unless this is its fifth argument. Commands must never learn it.
+    pub openat2_key: u64,
 }
 
 /// Finishes confining this process. Its standard input leads to the supervisor, and its output is the daemon's socket.
@@ -65,7 +67,8 @@ pub unsafe fn enter() -> io::Result<Confined> {
     }
     thread::set_no_new_privs(true).step("set no_new_privs")?;
     landlock::restrict(&brief).step("apply Landlock")?;
-    seccomp::install(&brief).step("install the seccomp filter")?;
+    let openat2_key = sys::random()?;
+    seccomp::install(&brief, openat2_key).step("install the seccomp filter")?;
     process::chdir(&brief.workdir).on("enter", &brief.workdir)?;
 
     let null = File::options().read(true).write(true).open("/dev/null")?;
@@ -73,7 +76,15 @@ pub unsafe fn enter() -> io::Result<Confined> {
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     rustix::stdio::dup2_stderr(&null)?;
-    Ok(Confined { listener, user: USER.into(), home: HOME.into(), workdir: brief.workdir, env: brief.env, notices })
+    Ok(Confined {
+        listener,
+        user: USER.into(),
+        home: HOME.into(),
+        workdir: brief.workdir,
+        env: brief.env,
+        notices,
+        openat2_key,
+    })
 }
 
 fn limit(resource: Resource, most: u64) -> io::Result<()> {

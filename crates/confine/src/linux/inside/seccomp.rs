@@ -67,7 +67,7 @@ struct Rule {
     errno: i32,
 }
 
-fn rules(brief: &Brief) -> Vec<Rule> {
+fn rules(brief: &Brief, openat2_key: u64) -> Vec<Rule> {
     use Test::{HasAny, Is, IsNot, UpperIsNot};
     let mut rules = Vec::new();
     let mut refuse = |call, tests: &[Test], errno| rules.push(Rule { call, tests: tests.into(), errno });
@@ -83,6 +83,9 @@ fn rules(brief: &Brief) -> Vec<Rule> {
     refuse(SYS_unshare, &[HasAny(0, CLONE_NEWUSER as u32)], EPERM);
     // These keep their flags in memory, where a filter cannot look. Callers fall back to the calls above.
     refuse(SYS_clone3, &[], ENOSYS);
+    // The daemon needs this one and shares the filter, so it passes a secret in an argument that the kernel ignores.
+    refuse(SYS_openat2, &[IsNot(4, openat2_key as u32)], ENOSYS);
+    refuse(SYS_openat2, &[UpperIsNot(4, (openat2_key >> 32) as u32)], ENOSYS);
     refuse(SYS_ioctl, &[Is(1, TIOCSTI as u32)], EPERM);
     refuse(SYS_ioctl, &[Is(1, TIOCLINUX as u32)], EPERM);
     // Some families, such as vsock, ignore network namespaces. Of netlink, only routing is needed, to list interfaces.
@@ -143,8 +146,8 @@ fn compile(rules: &[Rule]) -> Vec<sock_filter> {
     program
 }
 
-pub fn install(brief: &Brief) -> io::Result<()> {
-    let mut program = compile(&rules(brief));
+pub fn install(brief: &Brief, openat2_key: u64) -> io::Result<()> {
+    let mut program = compile(&rules(brief, openat2_key));
     let program = sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
     // SAFETY: the kernel copies the program, which outlives the call.
     check(unsafe { syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) }).map(drop)

@@ -111,13 +111,13 @@ impl Finder<'_> {
         let present = |name| Some((name, fs::symlink_metadata(folder.join(name)).ok()?.is_symlink()));
         let tools: Vec<_> = TOOLS.into_iter().filter_map(present).collect();
         let winners: Vec<_> = tools.iter().copied().filter(|&(name, _)| self.found.insert(name)).collect();
-        if let Some(manager) = MANAGERS.iter().find(|it| self.root_of(it).is_some_and(|root| folder.starts_with(root)))
-        {
-            self.show_manager(manager);
+        if self.show_manager_of(folder) {
             return self.view.shows(folder).then(|| folder.into());
         }
-        if tools.iter().any(|&(name, _)| name == "rustup") {
-            self.show_manager(&RUSTUP);
+        if tools.iter().any(|&(name, _)| name == "rustup")
+            && let Some(root) = self.root_of(&RUSTUP)
+        {
+            self.show_manager(&RUSTUP, &root);
         }
         // A folder that only links to tools is somebody's own, unless it is a Python environment or under /opt.
         let installed = tools.iter().any(|&(_, linked)| !linked) || folder.with_file_name("pyvenv.cfg").exists();
@@ -143,8 +143,16 @@ impl Finder<'_> {
         moved.or_else(|| Some(self.home.as_ref()?.join(manager.default)))?.canonicalize().ok()
     }
 
-    fn show_manager(&mut self, manager: &Manager) {
-        let Some(root) = self.root_of(manager) else { return };
+    /// Shows the manager that `path` belongs to, if any. Its shims work under any `HOME`, so its name counts too.
+    fn show_manager_of(&mut self, path: &Path) -> bool {
+        let owner = MANAGERS.iter().find_map(|manager| {
+            let named = path.ancestors().find(|folder| folder.ends_with(manager.default)).map(PathBuf::from);
+            Some((manager, named.or_else(|| self.root_of(manager).filter(|root| path.starts_with(root)))?))
+        });
+        owner.map(|(manager, root)| self.show_manager(manager, &root)).is_some()
+    }
+
+    fn show_manager(&mut self, manager: &Manager, root: &Path) {
         if self.view.env.insert(manager.variable.into(), root.to_string_lossy().into_owned()).is_some() {
             return;
         }
@@ -187,6 +195,9 @@ impl Finder<'_> {
 
     /// Shows what a link to a tool leads to.
     fn show_target(&mut self, real: &Path) {
+        if self.view.shows(real) || self.show_manager_of(real) {
+            return;
+        }
         match real.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with("node_modules"))) {
             Some(package) => self.view.show(package),
             None => self.show_install(real.parent().unwrap_or(real)),

@@ -19,7 +19,7 @@ use crate::linux::context::Context;
 /// Where the proxy answers, on the sandbox's own loopback.
 pub const PROXY_ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 49982);
 
-const MAX_HANDLES: usize = 6;
+const MAX_HANDLES: usize = 7;
 
 /// From the supervisor.
 #[derive(Serialize, Deserialize)]
@@ -38,6 +38,8 @@ pub struct Brief {
 pub struct Handles {
     /// A pidfd of the first process. Every other process is gone by the time that it reports an exit.
     pub init: OwnedFd,
+    /// A pipe that hangs up as soon as that process dies. Its pidfd would wait for frozen commands to be let go.
+    pub lifeline: OwnedFd,
     pub notices: Notices,
     /// The sandbox's `/proc`.
     pub proc: File,
@@ -51,8 +53,11 @@ pub struct Handles {
 impl Handles {
     pub(super) fn open(brief: &Brief) -> io::Result<Self> {
         let open = |path| File::open(path).on("open", path);
+        let (lifeline, held_until_exit) = io::pipe()?;
+        std::mem::forget(held_until_exit);
         Ok(Self {
             init: pidfd_open(getpid(), PidfdFlags::empty()).step("open a pidfd")?,
+            lifeline: lifeline.into(),
             notices: Notices::new()?,
             proc: open("/proc")?,
             shared_memory: open("/dev/shm")?,
@@ -64,9 +69,9 @@ impl Handles {
 
     /// Sends them all, and keeps only the notices.
     pub(super) fn hand_over(self, supervisor: &UnixStream) -> io::Result<Notices> {
-        let always = [self.init.as_fd(), self.notices.0.as_fd(), self.proc.as_fd(), self.shared_memory.as_fd()];
-        let fds: Vec<_> =
-            always.into_iter().chain([self.segments.as_fd()]).chain(self.proxy.as_ref().map(AsFd::as_fd)).collect();
+        let mut fds = vec![self.init.as_fd(), self.lifeline.as_fd()];
+        fds.extend([&self.notices.0, &self.proc, &self.shared_memory, &self.segments].map(File::as_fd));
+        fds.extend(self.proxy.as_ref().map(AsFd::as_fd));
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_HANDLES))];
         let mut rights = SendAncillaryBuffer::new(&mut space);
         rights.push(SendAncillaryMessage::ScmRights(&fds));
@@ -83,6 +88,7 @@ impl Handles {
         let mut next = || fds.next().ok_or_else(ended);
         Ok(Self {
             init: next()?,
+            lifeline: next()?,
             notices: Notices(next()?.into()),
             proc: next()?.into(),
             shared_memory: next()?.into(),

@@ -126,7 +126,7 @@ impl Supervisor {
             let watchdog = watchdog.as_mut().filter(|_| running);
             let timeout = watchdog.map(|watchdog| watchdog.check(&self.sandbox)).map(timespec);
             let mut events = [
-                PollFd::new(&self.sandbox.init, PollFlags::IN),
+                PollFd::new(&self.sandbox.lifeline, PollFlags::IN),
                 PollFd::new(&expiry, PollFlags::IN),
                 PollFd::new(&self.control, PollFlags::IN),
             ];

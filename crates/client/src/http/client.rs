@@ -1,0 +1,210 @@
+use std::sync::Arc;
+
+use abx_wire::{Codec, envelope};
+use async_trait::async_trait;
+use bytes::{Bytes, BytesMut};
+use http::{
+    HeaderMap, HeaderValue, Method,
+    header::{AUTHORIZATION, CONTENT_TYPE},
+};
+use url::Url;
+
+use super::{
+    Dialect, EnvdCall, Frames, Http, Payload, PlatformCall, Reply, Rpc, Target, content_type, envd_status_error,
+    frames, multipart, status::status_error, with_query,
+};
+use crate::{
+    Error, Host, Kind, Result, Seconds,
+    auth::{ACCESS_TOKEN, API_KEY, Auth, header_value},
+    config::TransportConfig,
+    limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
+    transport::{Body, Fault, Network, Request, Response, Transport},
+};
+
+const PLATFORM: &str = "Platform API";
+const ENVD: &str = "sandbox envd";
+
+#[derive(Clone)]
+pub struct HttpClient {
+    api_url: String,
+    timeout: Seconds,
+    auth: Arc<dyn Auth>,
+    transport: Arc<dyn Transport>,
+    dialect: Dialect,
+}
+
+impl HttpClient {
+    pub fn new(config: &TransportConfig, auth: Arc<dyn Auth>, host: &Host) -> Self {
+        Self::over((host.intercept)(Arc::new(Network::internet(config, host))), config, auth)
+    }
+
+    pub fn over(transport: Arc<dyn Transport>, config: &TransportConfig, auth: Arc<dyn Auth>) -> Self {
+        let (api_url, timeout) = (config.api_url.clone(), config.http_timeout.seconds());
+        Self { api_url, timeout, auth, transport, dialect: Dialect::Generation1 }
+    }
+
+    /// A client on the same connections, for an envd that speaks `dialect`.
+    pub fn speaking(&self, dialect: Dialect) -> Self {
+        Self { dialect, ..self.clone() }
+    }
+
+    /// A request with `auth`'s headers, which the caller's own override.
+    async fn request(
+        &self,
+        base: &str,
+        auth: &dyn Auth,
+        content_type: Option<&str>,
+        call: EnvdCall,
+    ) -> Result<Request> {
+        let url =
+            Url::parse(&with_query(base, &call.path, &call.params)).ok().filter(|url| url.scheme().starts_with("http"));
+        let url = url.ok_or_else(|| Kind::Value.error(format!("The URL for {} is not an http(s) URL", call.path)))?;
+        let mut headers = auth.headers().await?;
+        if let Some(content_type) = content_type {
+            headers.insert(CONTENT_TYPE, header_value("Content-Type", content_type)?);
+        }
+        headers.extend(call.headers);
+        let timeout = call.timeout.unwrap_or(self.timeout);
+        Ok(Request { method: call.method, url, headers, body: call.content, timeout, streaming: false })
+    }
+
+    async fn rpc_request(&self, target: &Target, rpc: Rpc, content_type: &str, body: Bytes) -> Result<Request> {
+        let Rpc { path, headers, timeout, .. } = rpc;
+        let content = Body::Whole(body);
+        let call = EnvdCall { method: Method::POST, path, headers, content, timeout, ..EnvdCall::default() };
+        self.request(&target.url, &*target.token, Some(content_type), call).await
+    }
+
+    async fn send(&self, peer: &str, request: Request) -> Result<Response> {
+        self.transport.send(request).await.map_err(|error| match error.fault() {
+            Some(Fault::ConnectError) => cannot_connect(peer, error),
+            _ => error,
+        })
+    }
+
+    /// Sends `request`, and fails unless the status is 2xx.
+    async fn succeed(&self, peer: &str, request: Request) -> Result<Response> {
+        let secrets = [AUTHORIZATION, API_KEY, ACCESS_TOKEN].map(|name| request.headers.get(name).cloned());
+        let (method, url) = (request.method.clone(), request.url.clone());
+        let response = self.send(peer, request).await?;
+        log::debug!("{method} {} -> {}", url.path(), response.status);
+        if (200..300).contains(&response.status) {
+            return Ok(response);
+        }
+        let Response { status, headers, body } = response;
+        let body = scrub(body.prefix(MAX_ERROR_BODY_BYTES).await, secrets.iter().flatten()).into();
+        Err(status_error(url.path(), Reply { method, url: url.to_string(), status, headers, body }))
+    }
+}
+
+#[async_trait]
+impl Http for HttpClient {
+    fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    fn timeout(&self) -> Seconds {
+        self.timeout
+    }
+
+    async fn platform_request(&self, call: PlatformCall) -> Result<Reply> {
+        let PlatformCall { method, path, json, params, headers, timeout } = call;
+        let content_type = json.as_ref().map(|_| Codec::Json.unary_type());
+        let content = json.map(|json| Body::Whole(json.to_string().into())).unwrap_or_default();
+        let call = EnvdCall { method, path: path.clone(), params, headers, content, timeout, ..EnvdCall::default() };
+        let request = self.request(&self.api_url, &*self.auth, content_type, call).await?;
+        let (method, url) = (request.method.clone(), request.url.to_string());
+        match self.succeed(PLATFORM, request).await {
+            Ok(Response { status, headers, body }) => Ok(Reply { method, url, status, headers, body: whole(&path, body).await? }),
+            Err(error) if error.status() != Some(401) => Err(error),
+            Err(_) if self.auth.is_ak_sk() => Err(Kind::InvalidCredentials
+                .error(format!("The Platform API rejected the AK/SK credentials (HTTP 401) for {path}."))),
+            Err(_) => Err(Kind::InvalidApiKey.error(format!(
+                "The Platform API rejected the API key (HTTP 401) for {path}: it is invalid, revoked or for another region."
+            ))),
+        }
+    }
+
+    async fn envd_request(&self, target: &Target, rpc: Rpc) -> Result<Payload> {
+        let (path, body) = (rpc.path.clone(), rpc.payload.bytes.clone());
+        let sent_as = match self.dialect {
+            Dialect::Generation1 => Codec::Json.stream_type(),
+            _ => rpc.payload.codec.unary_type(),
+        };
+        let response = self.succeed(ENVD, self.rpc_request(target, rpc, sent_as, body).await?).await?;
+        let codec = Codec::of_unary(content_type(&response.headers)).unwrap_or(Codec::Json);
+        Ok(Payload { codec, bytes: whole(&path, response.body).await? })
+    }
+
+    async fn envd_stream(&self, target: &Target, mut rpc: Rpc) -> Result<Frames> {
+        let (path, codec, mut body) = (rpc.path.clone(), rpc.payload.codec, rpc.payload.bytes.clone());
+        if self.dialect != Dialect::Generation1 {
+            let mut frame = BytesMut::new();
+            envelope::put_payload(&mut frame, &body);
+            body = frame.freeze();
+            let own = std::mem::replace(&mut rpc.headers, connect_headers(self.dialect));
+            rpc.headers.extend(own);
+        }
+        let request = Request { streaming: true, ..self.rpc_request(target, rpc, codec.stream_type(), body).await? };
+        let peer = "sandbox envd for streaming";
+        let response = self.succeed(peer, request).await.map_err(|error| match error.fault() {
+            Some(Fault::ConnectTimeout) => cannot_connect(peer, error),
+            _ => envd_status_error(error, &path),
+        })?;
+        let codec = Codec::of_stream(content_type(&response.headers)).unwrap_or(Codec::Json);
+        Ok(Frames { codec, batches: frames::read(response.body, path) })
+    }
+
+    async fn envd_http_request(&self, target: &Target, mut call: EnvdCall) -> Result<Response> {
+        let mut content_type = None;
+        if !call.files.is_empty() {
+            let (multipart, body) = multipart::encode(std::mem::take(&mut call.files));
+            (content_type, call.content) = (Some(multipart), body);
+        }
+        let any_status = call.any_status;
+        // The caller paces a download and a streamed upload, so neither may hold up other calls.
+        let streaming = any_status || call.method == Method::GET || call.content.length().is_none();
+        let request = self.request(&target.url, &*target.token, content_type.as_deref(), call).await?;
+        let request = Request { streaming, ..request };
+        if any_status { self.send(ENVD, request).await } else { self.succeed(ENVD, request).await }
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.transport.close();
+        Ok(())
+    }
+}
+
+fn connect_headers(dialect: Dialect) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert("connect-protocol-version", 1.into());
+    match dialect {
+        // Often enough that no gateway takes a quiet stream for an idle one.
+        Dialect::Standard => headers.insert("keepalive-ping-interval", 50.into()),
+        _ => headers.insert("connect-content-encoding", HeaderValue::from_static("identity")),
+    };
+    headers
+}
+
+fn cannot_connect(peer: &str, error: Error) -> Error {
+    Kind::Connection.error(format!("Failed to connect to {peer}: {error}")).caused_by(error)
+}
+
+pub(super) async fn whole(path: &str, body: Body) -> Result<Bytes> {
+    let too_large = || Error::malformed(path, format!("it is over the limit of {} MiB", MAX_BUFFERED_BYTES >> 20));
+    Ok(body.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(too_large)?.into())
+}
+
+/// Some servers echo the credential that they refuse.
+fn scrub<'a>(mut body: Vec<u8>, credentials: impl Iterator<Item = &'a HeaderValue>) -> Vec<u8> {
+    // Anything shorter is no real secret, and would match ordinary words.
+    const SHORTEST_SECRET: usize = 8;
+    let secrets = credentials.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+    for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
+        let text = String::from_utf8_lossy(&body);
+        if text.contains(secret) {
+            body = text.replace(secret, "[redacted]").into();
+        }
+    }
+    body
+}

@@ -1,0 +1,203 @@
+//! The four kinds of request that the protocols make, with credentials and framing added.
+
+mod client;
+mod frames;
+mod multipart;
+mod status;
+mod urls;
+
+use std::sync::Arc;
+
+use abx_wire::{Codec, envelope::Frame};
+use async_trait::async_trait;
+use bytes::Bytes;
+pub use client::HttpClient;
+pub use frames::{json_object, objects_in};
+use http::{HeaderMap, Method, header::CONTENT_TYPE};
+pub use multipart::Part;
+use serde_json::Value;
+pub(crate) use status::envd_status_error;
+pub use status::rpc_error;
+pub(crate) use urls::{segment, with_query};
+
+use crate::{
+    Batches, Error, Result, Seconds,
+    auth::Auth,
+    transport::{Body, Response},
+};
+
+#[async_trait]
+pub trait Http: Send + Sync {
+    fn dialect(&self) -> Dialect;
+
+    /// The limit on each stall, for a call that sets none.
+    fn timeout(&self) -> Seconds;
+
+    /// Fails with [`crate::Kind::HttpStatus`] outside 2xx, as the two envd requests do.
+    async fn platform_request(&self, call: PlatformCall) -> Result<Reply>;
+
+    async fn envd_request(&self, target: &Target, rpc: Rpc) -> Result<Payload>;
+
+    /// Fails with [`crate::Kind::EnvdRpc`] outside 2xx.
+    async fn envd_stream(&self, target: &Target, rpc: Rpc) -> Result<Frames>;
+
+    async fn envd_http_request(&self, target: &Target, call: EnvdCall) -> Result<Response>;
+
+    /// The same, read whole.
+    async fn envd_http_reply(&self, target: &Target, call: EnvdCall) -> Result<Reply> {
+        let (method, path, url) =
+            (call.method.clone(), call.path.clone(), with_query(&target.url, &call.path, &call.params));
+        let Response { status, headers, body } = self.envd_http_request(target, call).await?;
+        Ok(Reply { method, url, status, headers, body: client::whole(&path, body).await? })
+    }
+
+    async fn close(&self) -> Result<()>;
+}
+
+/// How an envd wants its RPCs. Its version alone does not tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Alibaba's before 0.6: bare JSON, labelled as a stream.
+    Generation1,
+    /// Alibaba's from 0.6: Connect, known to take only JSON.
+    Generation2,
+    /// E2B's and our own: Connect, in JSON or protobuf.
+    Standard,
+}
+
+impl Dialect {
+    /// The codec for calls whose replies can be large.
+    pub fn bulk_codec(self) -> Codec {
+        if self == Self::Standard { Codec::Proto } else { Codec::Json }
+    }
+}
+
+/// One sandbox's envd.
+pub struct Target {
+    pub url: String,
+    pub token: Arc<dyn Auth>,
+}
+
+/// Values are strings, numbers or booleans.
+pub type Query = Vec<(String, Value)>;
+
+#[derive(Default)]
+pub struct PlatformCall {
+    pub method: Method,
+    pub path: String,
+    pub json: Option<Value>,
+    pub params: Query,
+    pub headers: HeaderMap,
+    pub timeout: Option<Seconds>,
+}
+
+impl PlatformCall {
+    pub fn new(method: Method, path: impl Into<String>) -> Self {
+        Self { method, path: path.into(), ..Self::default() }
+    }
+
+    pub fn json(self, json: Value) -> Self {
+        Self { json: Some(json), ..self }
+    }
+}
+
+pub struct Rpc {
+    pub path: String,
+    pub payload: Payload,
+    pub headers: HeaderMap,
+    pub timeout: Option<Seconds>,
+}
+
+impl Rpc {
+    pub fn new(path: impl Into<String>, payload: Payload) -> Self {
+        Self { path: path.into(), payload, headers: HeaderMap::new(), timeout: None }
+    }
+}
+
+/// One encoded message.
+pub struct Payload {
+    pub codec: Codec,
+    pub bytes: Bytes,
+}
+
+impl Payload {
+    pub fn json(value: &Value) -> Self {
+        Self { codec: Codec::Json, bytes: value.to_string().into() }
+    }
+
+    pub fn encode(codec: Codec, message: &impl abx_wire::Message) -> Self {
+        Self { codec, bytes: codec.encode(message) }
+    }
+
+    /// The JSON object that it holds. An empty body is an empty object.
+    pub fn object(&self, source: &str) -> Result<Value> {
+        if self.bytes.trim_ascii().is_empty() {
+            return Ok(Value::Object(Default::default()));
+        }
+        json_object(&self.bytes).ok_or_else(|| not_json(source, "a JSON object", &self.bytes))
+    }
+}
+
+pub struct Frames {
+    pub codec: Codec,
+    pub batches: Batches<Frame>,
+}
+
+#[derive(Default)]
+pub struct EnvdCall {
+    pub method: Method,
+    pub path: String,
+    pub params: Query,
+    pub headers: HeaderMap,
+    pub content: Body,
+    /// Sent as multipart, in place of `content`.
+    pub files: Vec<Part>,
+    pub timeout: Option<Seconds>,
+    /// Hands back a reply of any status.
+    pub any_status: bool,
+}
+
+/// A response, read whole.
+#[derive(Clone)]
+pub struct Reply {
+    pub method: Method,
+    pub url: String,
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl std::fmt::Debug for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "HTTP {}", self.status)
+    }
+}
+
+impl Reply {
+    pub fn json(&self) -> Result<Value> {
+        serde_json::from_slice(&self.body).map_err(|_| not_json("the Platform API", "JSON", &self.body))
+    }
+}
+
+pub(crate) fn content_type(headers: &HeaderMap) -> &str {
+    headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// Catches a captive portal or a wrong URL where a success has no body to check.
+pub(crate) fn refuse_web_page(source: &str, headers: &HeaderMap, body: &[u8]) -> Result<()> {
+    if body.trim_ascii_start().starts_with(b"<") || (!body.is_empty() && content_type(headers).contains("html")) {
+        return Err(not_json(source, "JSON", body));
+    }
+    Ok(())
+}
+
+/// Describes the body and does not quote it: a reply that was cut short can hold a token.
+pub(crate) fn not_json(source: &str, expected: &str, body: &[u8]) -> Error {
+    let got = match (body.trim_ascii_start().first(), serde_json::from_slice::<serde::de::IgnoredAny>(body)) {
+        (None, _) => "an empty body".into(),
+        (Some(b'<'), _) => "an HTML page".into(),
+        (_, Err(error)) => format!("invalid JSON ({error})"),
+        (_, Ok(_)) => "JSON of another shape".into(),
+    };
+    Error::malformed(source, format!("expected {expected}, got {got}"))
+}

@@ -1,0 +1,46 @@
+//! Reads what a failed reply says.
+
+use serde_json::Value;
+
+use super::{Reply, json_object};
+use crate::{Error, Kind, RpcFailure, text::excerpt};
+
+const EXAMINED_BYTES: usize = 8192;
+const QUOTED_CHARS: usize = 500;
+
+/// The most specific explanation in an error body, or nothing.
+pub fn detail(body: &[u8]) -> String {
+    let body = &body[..body.len().min(EXAMINED_BYTES)];
+    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
+    let within = |value: &Value| ["message", "msg", "detail", "code"].iter().find_map(|key| text(&value[key]));
+    json_object(body)
+        .and_then(|json| within(&json["error"]).or_else(|| text(&json["error"])).or_else(|| within(&json)))
+        .unwrap_or_else(|| excerpt(body.trim_ascii(), QUOTED_CHARS))
+}
+
+fn explained(summary: String, body: &[u8]) -> String {
+    match detail(body) {
+        detail if detail.is_empty() => summary,
+        detail => format!("{summary}: {detail}"),
+    }
+}
+
+pub fn rpc_error(rpc_path: &str, status_code: u16, body: &[u8]) -> Error {
+    let body = &body[..body.len().min(EXAMINED_BYTES)];
+    let (envd_error, body_text) = (json_object(body), excerpt(body, QUOTED_CHARS));
+    Kind::EnvdRpc(RpcFailure { status_code, rpc_path: rpc_path.into(), envd_error, body_text })
+        .error(explained(format!("envd RPC {rpc_path} failed (HTTP {status_code})"), body))
+}
+
+/// An HTTP status as an RPC's error. Any other error is left as it is.
+pub fn envd_status_error(error: Error, rpc_path: &str) -> Error {
+    match error.reply() {
+        Some(reply) => rpc_error(rpc_path, reply.status, &reply.body),
+        None => error,
+    }
+}
+
+pub fn status_error(path: &str, reply: Reply) -> Error {
+    let message = explained(format!("{} {path} failed (HTTP {})", reply.method, reply.status), &reply.body);
+    Kind::HttpStatus(reply).error(message)
+}

@@ -1,0 +1,103 @@
+//! Directory entries, in every spelling that an envd uses.
+
+use abx_wire::{Codec, filesystem::FileType as WireType};
+use prost::Message;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Error, Result,
+    http::{Payload, not_json},
+    model::{FileInfo, FileType},
+};
+
+/// Both codecs skip the fields that [`FileInfo`] has no place for, which are most of a listing.
+#[derive(Message)]
+struct ProtoListing {
+    #[prost(message, repeated, tag = 1)]
+    entries: Vec<ProtoEntry>,
+}
+
+#[derive(Message)]
+struct ProtoEntry {
+    #[prost(string, tag = 1)]
+    name: String,
+    #[prost(int32, tag = 2)]
+    file_type: i32,
+    #[prost(string, tag = 3)]
+    path: String,
+    #[prost(uint64, tag = 4)]
+    size: u64,
+}
+
+#[derive(Deserialize)]
+struct JsonListing {
+    entries: Option<Vec<JsonEntry>>,
+    result: Option<Box<JsonListing>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct JsonEntry {
+    name: Option<String>,
+    path: Option<String>,
+    r#type: Value,
+    is_dir: Value,
+    size: Value,
+}
+
+pub(super) fn listing(rpc_path: &str, reply: Payload) -> Result<Vec<FileInfo>> {
+    if reply.codec == Codec::Proto {
+        let listing = ProtoListing::decode(&reply.bytes[..]).map_err(|error| Error::malformed(rpc_path, error))?;
+        let is_directory = |entry: &ProtoEntry| entry.file_type == WireType::Directory as i32;
+        return Ok(listing.entries.into_iter().map(|e| info(is_directory(&e), e.name, e.path, e.size)).collect());
+    }
+    let body: &[u8] = if reply.bytes.is_empty() { b"{}" } else { &reply.bytes };
+    let listing = simdutf8::basic::from_utf8(body).ok().and_then(|text| serde_json::from_str::<JsonListing>(text).ok());
+    let listing = listing.ok_or_else(|| not_json(rpc_path, "a listing", body))?;
+    let entries = listing.result.map_or(listing.entries, |inner| inner.entries);
+    Ok(entries.unwrap_or_default().into_iter().map(FileInfo::from).collect())
+}
+
+/// The entry in a reply to Stat.
+pub fn unwrap_entry(reply: Value) -> Value {
+    let mut reply = super::unwrap_result(reply);
+    if reply["entry"].is_object() { reply["entry"].take() } else { reply }
+}
+
+pub fn file_info(entry: &Value) -> Result<FileInfo> {
+    JsonEntry::deserialize(entry).map(FileInfo::from).map_err(|_| Error::malformed("envd", "expected a file's entry"))
+}
+
+pub fn name_from_path(path: &str) -> &str {
+    path.rsplit(['/', '\\']).find(|segment| !segment.is_empty()).unwrap_or_default()
+}
+
+impl From<JsonEntry> for FileInfo {
+    fn from(entry: JsonEntry) -> Self {
+        let flagged = match &entry.is_dir {
+            Value::Bool(flag) => *flag,
+            Value::Number(number) => number.as_f64() != Some(0.0),
+            Value::String(text) => !text.is_empty(),
+            other => !other.is_null(),
+        };
+        let typed = match &entry.r#type {
+            Value::String(name) => {
+                ["2", "FILE_TYPE_DIRECTORY", "DIRECTORY"].iter().any(|s| name.trim().eq_ignore_ascii_case(s))
+            }
+            number => number.as_f64() == Some(2.0),
+        };
+        // As `parseInt` reads it: the leading digits, or 0.
+        let size = match &entry.size {
+            Value::String(text) => text.trim().split(|c: char| !c.is_ascii_digit()).next().and_then(|n| n.parse().ok()),
+            number => number.as_f64().map(|size| size as u64),
+        };
+        info(flagged || typed, entry.name.unwrap_or_default(), entry.path.unwrap_or_default(), size.unwrap_or(0))
+    }
+}
+
+fn info(is_directory: bool, name: String, path: String, size: u64) -> FileInfo {
+    let name = if name.is_empty() { name_from_path(&path).into() } else { name };
+    let r#type = if is_directory { FileType::Directory } else { FileType::File };
+    FileInfo { name, path, r#type, size, modified: None }
+}

@@ -1,0 +1,239 @@
+//! `filesystem.Filesystem` and `/files`.
+
+use std::sync::Arc;
+
+use abx_wire::filesystem::ListDirRequest;
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderValue, Method, header::CONTENT_TYPE};
+use serde_json::{Value, json};
+
+use super::{Envd, Version, entries, watch};
+use crate::{
+    Batches, Error, Kind, Result,
+    http::{EnvdCall, Part, Payload, Query, Rpc, refuse_web_page},
+    limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
+    model::{FileInfo, FileType, WatchEvent},
+    text::{Encoding, excerpt},
+    transport::{Body, Fault},
+};
+
+const CONCURRENT_UPLOADS: usize = 16;
+const SLOW_TRANSFER: &str = "Raise the HTTP timeout (ABX_HTTP_TIMEOUT / http_timeout) or transfer smaller chunks.";
+
+/// A file in the sandbox, and whose it is. Unset is the sandbox's usual user.
+#[derive(Clone)]
+pub struct Transfer {
+    pub path: String,
+    pub username: Option<String>,
+}
+
+impl From<&str> for Transfer {
+    fn from(path: &str) -> Self {
+        Self { path: path.into(), username: None }
+    }
+}
+
+#[async_trait]
+pub trait FilesystemProtocol: Send + Sync {
+    async fn stat(&self, path: &str) -> Result<FileInfo>;
+
+    async fn exists(&self, path: &str) -> Result<bool>;
+
+    async fn list_dir(&self, path: &str, depth: u32) -> Result<Vec<FileInfo>>;
+
+    async fn make_dir(&self, path: &str) -> Result<()>;
+
+    async fn remove(&self, path: &str) -> Result<()>;
+
+    async fn rename(&self, source: &str, destination: &str) -> Result<()>;
+
+    async fn watch_dir(self: Arc<Self>, path: &str, recursive: bool) -> Result<Batches<WatchEvent>>;
+
+    async fn write(&self, file: Transfer, content: Body) -> Result<()>;
+
+    async fn write_many(&self, files: Vec<(String, Body)>) -> Result<()> {
+        write_each(self, files).await
+    }
+
+    async fn read(self: Arc<Self>, file: Transfer) -> Result<Body>;
+
+    async fn read_bytes(self: Arc<Self>, file: Transfer) -> Result<Vec<u8>> {
+        let path = file.path.clone();
+        self.read(file).await?.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(|| {
+            let limit = MAX_BUFFERED_BYTES >> 20;
+            Kind::FileOperation.error(format!(
+                "{path} is over the {limit} MiB that is held in memory; use files.download or files.readStream."
+            ))
+        })
+    }
+
+    async fn read_text(self: Arc<Self>, file: Transfer, encoding: &str) -> Result<String> {
+        Encoding::named(encoding)?.decode(self.read_bytes(file).await?)
+    }
+}
+
+async fn write_each(protocol: &(impl FilesystemProtocol + ?Sized), files: Vec<(String, Body)>) -> Result<()> {
+    let write = |(path, content)| protocol.write(Transfer { path, username: None }, content);
+    stream::iter(files).map(Ok).try_for_each_concurrent(CONCURRENT_UPLOADS, write).await
+}
+
+fn rpc(name: &str, payload: Payload) -> Rpc {
+    Rpc::new(format!("/filesystem.Filesystem/{name}"), payload)
+}
+
+fn file_error(error: Error, path: &str) -> Error {
+    let Some(reply) = error.reply() else { return error };
+    match reply.status {
+        404 => Kind::FileNotFound.error(format!("File or directory not found in the sandbox: {path}")),
+        403 => Kind::PermissionDenied.error(format!("Permission denied in the sandbox: {path}")),
+        status => {
+            let body = excerpt(reply.body.trim_ascii(), 200);
+            let separator = if body.is_empty() { "" } else { ": " };
+            Kind::FileOperation.error(format!("envd file operation failed (HTTP {status}) for {path}{separator}{body}"))
+        }
+    }
+}
+
+impl Envd {
+    async fn file_call(&self, name: &str, payload: Value) -> Result<Value> {
+        self.call_json(rpc(name, Payload::json(&payload))).await
+    }
+
+    async fn raw_stat(&self, path: &str) -> Result<Value> {
+        self.file_call("Stat", json!({ "path": path })).await.map(entries::unwrap_entry)
+    }
+
+    fn files_query(&self, path: Option<&str>, username: Option<String>) -> Query {
+        let username = username.or_else(|| (!self.server.has_default_user).then(|| "user".into()));
+        let pairs = [("path", path.map(String::from)), ("username", username)];
+        pairs.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect()
+    }
+
+    fn transfer_error(&self, error: Error, transfer: &str, path: &str) -> Error {
+        if !error.fault().is_some_and(Fault::is_timeout) {
+            return file_error(self.refine(error), path);
+        }
+        let message = format!("{transfer} timed out; the transfer took longer than the HTTP timeout.");
+        Kind::FileOperation.error(message).suggest(SLOW_TRANSFER).caused_by(error)
+    }
+
+    async fn upload(&self, call: EnvdCall, path: &str, length: Option<u64>) -> Result<()> {
+        let call = EnvdCall { method: Method::POST, path: "/files".into(), ..call };
+        let response = self.http.envd_http_request(&self.target, call).await.map_err(|error| {
+            let size = length.map(|length| format!(" ({length} bytes)")).unwrap_or_default();
+            self.transfer_error(error, &format!("Upload to {path}{size}"), path)
+        })?;
+        refuse_web_page("/files", &response.headers, &response.body.prefix(MAX_ERROR_BODY_BYTES).await)
+    }
+}
+
+#[async_trait]
+impl FilesystemProtocol for Envd {
+    async fn stat(&self, path: &str) -> Result<FileInfo> {
+        let entry = self.raw_stat(path).await.map_err(|error| file_error(error, path))?;
+        if self.corrected() && entry.as_object().is_some_and(|fields| fields.is_empty()) {
+            return Err(Error::malformed("/filesystem.Filesystem/Stat", "it has no entry"));
+        }
+        entries::file_info(&entry)
+    }
+
+    async fn exists(&self, path: &str) -> Result<bool> {
+        let Err(error) = self.raw_stat(path).await else { return Ok(true) };
+        // E2B's envd reports a path through a file as its own failure.
+        let through_a_file = error.status() == Some(500) && error.message.ends_with("not a directory");
+        if !self.corrected() || through_a_file || matches!(error.status(), Some(400 | 403 | 404)) {
+            return Ok(false);
+        }
+        Err(file_error(error, path))
+    }
+
+    async fn list_dir(&self, path: &str, depth: u32) -> Result<Vec<FileInfo>> {
+        if depth > 1 {
+            self.require(Version::LIST_DEPTH, "depth")?;
+        }
+        let request = ListDirRequest { path: path.into(), depth: if depth > 1 { depth } else { 0 } };
+        let rpc = rpc("ListDir", Payload::encode(self.http.dialect().bulk_codec(), &request));
+        let rpc_path = rpc.path.clone();
+        let entries = match self.call(rpc).await {
+            Ok(reply) => entries::listing(&rpc_path, reply)?,
+            // E2B refuses to list a file, where Alibaba lists nothing.
+            Err(error) if self.corrected() && error.status() == Some(400) => {
+                let is_file = self.stat(path).await.is_ok_and(|info| info.r#type == FileType::File);
+                return if is_file { Ok(Vec::new()) } else { Err(file_error(error, path)) };
+            }
+            Err(error) => return Err(file_error(error, path)),
+        };
+        if entries.is_empty() {
+            // Alibaba lists a missing folder as empty.
+            self.raw_stat(path).await.map_err(|error| file_error(error, path))?;
+        }
+        Ok(entries)
+    }
+
+    async fn make_dir(&self, path: &str) -> Result<()> {
+        match self.file_call("MakeDir", json!({ "path": path })).await {
+            Err(error) if !(self.corrected() && error.status() == Some(409)) => Err(file_error(error, path)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn remove(&self, path: &str) -> Result<()> {
+        self.file_call("Remove", json!({ "path": path })).await.map(drop).map_err(|error| file_error(error, path))
+    }
+
+    async fn rename(&self, source: &str, destination: &str) -> Result<()> {
+        let payload = json!({ "source": source, "destination": destination });
+        self.file_call("Move", payload).await.map(drop).map_err(|error| file_error(error, source))
+    }
+
+    async fn watch_dir(self: Arc<Self>, path: &str, recursive: bool) -> Result<Batches<WatchEvent>> {
+        let mut payload = json!({ "path": path });
+        if recursive {
+            self.require(Version::RECURSIVE_WATCH, "recursive")?;
+            payload["recursive"] = true.into();
+        }
+        watch::open(self, rpc("WatchDir", Payload::json(&payload))).await
+    }
+
+    async fn write(&self, file: Transfer, content: Body) -> Result<()> {
+        let length = content.length();
+        let mut call = EnvdCall { params: self.files_query(Some(&file.path), file.username), ..EnvdCall::default() };
+        if self.is_standard() && self.server.version.is_none_or(|version| version >= Version::RAW_UPLOAD) {
+            call.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
+            call.content = content;
+        } else {
+            call.files = vec![Part { field: "file".into(), filename: "file".into(), content }];
+        }
+        self.upload(call, &file.path, length).await
+    }
+
+    /// One request carries every file whose path can stand as a part's file name.
+    async fn write_many(&self, files: Vec<(String, Body)>) -> Result<()> {
+        let is_plain = |path: &str| !path.contains(|c: char| c.is_control() || c == '"' || c == '\\');
+        let (together, apart): (Vec<_>, _) =
+            files.into_iter().partition(|(path, _)| self.is_standard() && is_plain(path));
+        if let Some((first, _)) = together.first() {
+            let subject = match together.len() {
+                1 => first.clone(),
+                count => format!("one of {count} files, starting with {first}"),
+            };
+            let length = together.iter().map(|(_, content)| content.length()).sum();
+            let part = |(filename, content)| Part { field: "file".into(), filename, content };
+            let files = together.into_iter().map(part).collect();
+            let call = EnvdCall { params: self.files_query(None, None), files, ..EnvdCall::default() };
+            self.upload(call, &subject, length).await?;
+        }
+        write_each(self, apart).await
+    }
+
+    async fn read(self: Arc<Self>, file: Transfer) -> Result<Body> {
+        let params = self.files_query(Some(&file.path), file.username);
+        let response = self
+            .http
+            .envd_http_request(&self.target, EnvdCall { path: "/files".into(), params, ..EnvdCall::default() })
+            .await;
+        let explain = move |error| self.transfer_error(error, &format!("Download of {}", file.path), &file.path);
+        Ok(response.map_err(&explain)?.body.map_err(explain))
+    }
+}

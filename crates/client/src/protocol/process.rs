@@ -1,0 +1,201 @@
+//! `process.Process`: starting commands and talking to them.
+
+use std::sync::Arc;
+
+use abx_wire::process as wire;
+use async_trait::async_trait;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Envd, Version,
+    events::{self, ProcessEvent},
+    items,
+};
+use crate::{
+    Batches, Kind, Result, Seconds, Strings,
+    auth::as_user,
+    http::{Payload, Rpc, envd_status_error},
+    model::{ProcessId, ProcessInfo},
+};
+
+/// How many seconds past its `timeout` a command may be silent.
+pub const SILENCE_GRACE: f64 = 5.0;
+
+#[async_trait]
+pub trait ProcessProtocol: Send + Sync {
+    /// Sends nothing until the events are read.
+    fn start(self: Arc<Self>, start: Start) -> Result<Batches<ProcessEvent>>;
+
+    fn connect(self: Arc<Self>, process: Selector) -> Result<Batches<ProcessEvent>>;
+
+    async fn list(&self) -> Result<Vec<ProcessInfo>>;
+
+    async fn update(&self, process: &Selector, changes: Map<String, Value>) -> Result<()>;
+
+    async fn send_input(&self, process: &Selector, input: Input, timeout: Option<Seconds>) -> Result<()>;
+
+    /// Fails, without a request, if this server cannot close stdin.
+    fn check_close_stdin(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn close_stdin(&self, process: &Selector) -> Result<()>;
+
+    async fn send_signal(&self, process: &Selector, signal: Signal, timeout: Option<Seconds>) -> Result<()>;
+}
+
+#[derive(Clone, Default)]
+pub struct Start {
+    pub cmd: String,
+    pub args: Vec<String>,
+    pub env: Option<Strings>,
+    pub cwd: String,
+    pub user: String,
+    /// The longest silence, less [`SILENCE_GRACE`]. Unset is no limit.
+    pub timeout: Option<Seconds>,
+    pub close_stdin: bool,
+    pub tag: Option<String>,
+    /// Columns and rows.
+    pub pty: Option<(u32, u32)>,
+}
+
+impl Start {
+    pub const DEFAULT_TIMEOUT: Seconds = Seconds(60.0);
+}
+
+pub enum Input {
+    Stdin(Bytes),
+    Pty(Bytes),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selector {
+    Pid(u64),
+    Tag(String),
+}
+
+impl TryFrom<ProcessId> for Selector {
+    type Error = crate::Error;
+
+    fn try_from(id: ProcessId) -> Result<Self> {
+        match id {
+            ProcessId::Number(pid) => Ok(Self::Pid(pid)),
+            ProcessId::Text(text) if text.bytes().any(|byte| !byte.is_ascii_digit()) => Ok(Self::Tag(text)),
+            ProcessId::Text(digits) => digits
+                .parse()
+                .map(Self::Pid)
+                .map_err(|_| Kind::Value.error(format!("{digits:?} is not a pid or a tag"))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Signal {
+    Kill = 9,
+    Term = 15,
+}
+
+impl Signal {
+    /// `shown` is how the caller wrote it, for one that is not even a number.
+    pub fn new(number: Option<f64>, shown: &str) -> Result<Self> {
+        [Self::Kill, Self::Term].into_iter().find(|&signal| number == Some(f64::from(signal as u8))).ok_or_else(|| {
+            Kind::Value.error(format!("envd can only deliver SIGTERM (15) and SIGKILL (9) to a process; got {shown}"))
+        })
+    }
+}
+
+fn path(rpc: &str) -> String {
+    format!("/process.Process/{rpc}")
+}
+
+impl Envd {
+    async fn process_call(&self, name: &str, payload: Value, timeout: Option<Seconds>) -> Result<Value> {
+        let rpc = Rpc { timeout, ..Rpc::new(path(name), Payload::json(&payload)) };
+        self.call_json(rpc).await.map_err(|error| envd_status_error(error, &path(name)))
+    }
+}
+
+#[async_trait]
+impl ProcessProtocol for Envd {
+    fn start(self: Arc<Self>, start: Start) -> Result<Batches<ProcessEvent>> {
+        let Start { cmd, args, env, cwd, user, timeout, close_stdin, tag, pty } = start;
+        let request = wire::StartRequest {
+            process: Some(wire::Config {
+                cmd,
+                args,
+                envs: env.unwrap_or_default(),
+                cwd: (!cwd.is_empty()).then_some(cwd),
+            }),
+            pty: pty.map(|(cols, rows)| wire::Pty { size: Some(wire::PtySize { cols, rows }) }),
+            tag,
+            stdin: close_stdin.then_some(false),
+        };
+        let mut rpc = Rpc::new(path("Start"), Payload::encode(self.http.dialect().bulk_codec(), &request));
+        if !user.is_empty() {
+            rpc.headers.insert(AUTHORIZATION, as_user(&user)?);
+        }
+        Ok(events::follow(self, rpc, timeout))
+    }
+
+    fn connect(self: Arc<Self>, process: Selector) -> Result<Batches<ProcessEvent>> {
+        let by = match &process {
+            Selector::Pid(pid) => u32::try_from(*pid).ok().map(wire::selector::By::Pid),
+            Selector::Tag(tag) => Some(wire::selector::By::Tag(tag.clone())),
+        };
+        let payload = match by {
+            Some(_) => {
+                let request = wire::SelectRequest { process: Some(wire::Selector { by }) };
+                Payload::encode(self.http.dialect().bulk_codec(), &request)
+            }
+            // Only JSON can carry a pid this large.
+            None => Payload::json(&json!({ "process": process })),
+        };
+        Ok(events::follow(self, Rpc::new(path("Connect"), payload), None))
+    }
+
+    async fn list(&self) -> Result<Vec<ProcessInfo>> {
+        let reply = self.process_call("List", json!({}), None).await?;
+        let describe = |mut process: Value| {
+            if process.is_object() && process["command"].as_str().is_none_or(str::is_empty) {
+                let args = process["config"]["args"].as_array().into_iter().flatten();
+                let words: Vec<_> =
+                    [&process["config"]["cmd"]].into_iter().chain(args).filter_map(Value::as_str).collect();
+                process["command"] = words.join(" ").into();
+            }
+            ProcessInfo::from_json(&process)
+        };
+        items(&path("List"), reply, &["processes"])?.into_iter().map(describe).collect()
+    }
+
+    async fn update(&self, process: &Selector, changes: Map<String, Value>) -> Result<()> {
+        let payload: Map<_, _> = [("process".into(), json!(process))].into_iter().chain(changes).collect();
+        self.process_call("Update", payload.into(), None).await.map(drop)
+    }
+
+    async fn send_input(&self, process: &Selector, input: Input, timeout: Option<Seconds>) -> Result<()> {
+        let (key, data) = match input {
+            Input::Stdin(data) => ("stdin", data),
+            Input::Pty(data) => ("pty", data),
+        };
+        let payload = json!({ "process": process, "input": { key: BASE64_STANDARD.encode(data) } });
+        self.process_call("SendInput", payload, timeout).await.map(drop)
+    }
+
+    fn check_close_stdin(&self) -> Result<()> {
+        self.require(Version::CLOSE_STDIN, "close_stdin")
+    }
+
+    async fn close_stdin(&self, process: &Selector) -> Result<()> {
+        self.check_close_stdin()?;
+        self.process_call("CloseStdin", json!({ "process": process }), None).await.map(drop)
+    }
+
+    async fn send_signal(&self, process: &Selector, signal: Signal, timeout: Option<Seconds>) -> Result<()> {
+        let signal = if signal == Signal::Kill { wire::Signal::Sigkill } else { wire::Signal::Sigterm };
+        self.process_call("SendSignal", json!({ "process": process, "signal": signal }), timeout).await.map(drop)
+    }
+}

@@ -1,1 +1,12 @@
+//! The Node binding. It converts values and holds no protocol logic; `lib/native.ts` has its typings.
+//!
+//! - [`bridge`] runs calls off the JS thread, and is the one way in which Rust calls JS.
+//! - [`convert`] reads arguments and builds results.
+//! - [`api`] and [`protocol`] are handles on the client's layers.
+//! - [`stand_in`] puts a JS object in the place of one of those layers.
 
+pub mod api;
+pub mod bridge;
+pub mod convert;
+pub mod protocol;
+pub mod stand_in;

@@ -1,0 +1,11 @@
+export { LookupError, UnicodeDecodeError, ValidationError, ValueError } from "../errors.js";
+export { Headers, type HeadersInit, Request, Response, type ResponseInit } from "../http-messages.js";
+export type * from "../layer-types.js";
+export * from "../logging.js";
+export * from "../transport-errors.js";
+export * from "./auth.js";
+export * from "./codec.js";
+export * from "./config.js";
+export * from "./envd.js";
+export * from "./http-client.js";
+export * from "./platform.js";

@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use abx_client::{
+    api,
+    protocol::{Behaviour, Input},
+};
+use napi::bindgen_prelude::*;
+use napi_derive::napi;
+
+use super::{call, commands::terminal_size};
+use crate::{
+    bridge::{Promise, Reader, background_promise, promise},
+    convert::{Options, OrThrow, arg, chunk_reader, finished, raw_chunk_reader},
+};
+
+#[napi]
+pub struct Process {
+    pub(super) inner: Arc<api::Process>,
+    pub(super) binary: bool,
+}
+
+#[napi]
+impl Process {
+    #[napi]
+    pub fn pid(&self) -> Option<f64> {
+        self.inner.pid().map(|pid| pid as f64)
+    }
+
+    #[napi]
+    pub fn reader(&self) -> Reader {
+        let events = self.inner.clone().events();
+        if self.binary { raw_chunk_reader(events) } else { chunk_reader(events, Behaviour::Corrected) }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn wait(&self, env: &Env, options: Unknown) -> Result<Promise> {
+        let (binary, ()) = (self.binary, Options::signal_only(options)?);
+        call!(env, process = self.inner, process.wait().await.map(|result| finished(result, binary)))
+    }
+
+    #[napi]
+    pub fn over(&self, env: &Env) -> Result<Promise> {
+        let process = self.inner.clone();
+        background_promise(env, async move { process.over().await })
+    }
+
+    #[napi]
+    pub fn disconnect(&self, env: &Env) -> Result<Promise> {
+        call!(env, process = self.inner, {
+            process.disconnect().await;
+            Ok(())
+        })
+    }
+
+    #[napi]
+    pub fn abort(&self, env: &Env) -> Result<Promise> {
+        call!(env, process = self.inner, {
+            process.abort().await;
+            Ok(())
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn send_signal(&self, env: &Env, signal: Unknown, options: Unknown) -> Result<Promise> {
+        let (signal, ()) = (arg("signal", signal)?, Options::signal_only(options)?);
+        call!(env, process = self.inner, process.send_signal(signal).await)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn send_input(&self, env: &Env, data: Unknown, to_terminal: bool, options: Unknown) -> Result<Promise> {
+        Options::signal_only(options)?;
+        let wrap = if to_terminal { Input::Pty } else { Input::Stdin };
+        promise(env, self.inner.commands().send_input(self.inner.selector().or_throw()?, arg("data", data)?, wrap))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn close_stdin(&self, env: &Env, options: Unknown) -> Result<Promise> {
+        Options::signal_only(options)?;
+        promise(env, self.inner.commands().close_stdin(self.inner.selector().or_throw()?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn resize(&self, env: &Env, cols: Unknown, rows: Unknown, options: Unknown) -> Result<Promise> {
+        let (size, ()) = (terminal_size(arg("cols", cols)?, arg("rows", rows)?)?, Options::signal_only(options)?);
+        call!(env, process = self.inner, process.commands().resize(&process.selector()?, size).await)
+    }
+}

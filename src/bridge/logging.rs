@@ -1,0 +1,49 @@
+//! Hands the client's log lines to each environment that asked for them.
+
+use std::sync::Mutex;
+
+use abx_client::lock;
+use log::{LevelFilter, Log, Metadata, Record};
+use napi::bindgen_prelude::*;
+use napi_derive::napi;
+
+use super::{Bridge, Callback};
+use crate::convert::{Js, arg, invalid};
+
+struct Handlers(Mutex<Vec<(LevelFilter, Callback)>>);
+
+static HANDLERS: Handlers = Handlers(Mutex::new(Vec::new()));
+
+impl Log for Handlers {
+    /// Other crates' lines can hold URLs and headers.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with("abx_")
+    }
+
+    fn log(&self, record: &Record) {
+        let wants = |level: &LevelFilter| self.enabled(record.metadata()) && record.level() <= *level;
+        for (_, handler) in lock(&self.0).iter().filter(|(level, _)| wants(level)) {
+            let line = [record.level().as_str().to_lowercase(), record.args().to_string()];
+            drop(handler.call::<()>("", line.map(Js::of).into()));
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+pub(super) fn forget(bridge: &Bridge) {
+    lock(&HANDLERS.0).retain(|(_, handler)| !std::ptr::eq(&**handler.bridge(), bridge));
+}
+
+#[napi(catch_unwind)]
+pub fn set_log_handler(env: &Env, handler: Unknown, level: Unknown) -> Result<()> {
+    let (handler, level): (Option<Callback>, String) = (arg("handler", handler)?, arg("level", level)?);
+    let level = level.to_lowercase().replace("warning", "warn").parse();
+    let level = level.map_err(|_| invalid("level must be 'error', 'warn', 'info' or 'debug'"))?;
+    forget(&*Bridge::of(env)?);
+    let mut handlers = lock(&HANDLERS.0);
+    handlers.extend(handler.map(|handler| (level, handler)));
+    let _ = log::set_logger(&HANDLERS);
+    log::set_max_level(handlers.iter().map(|(level, _)| *level).max().unwrap_or(LevelFilter::Off));
+    Ok(())
+}

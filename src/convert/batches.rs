@@ -1,0 +1,95 @@
+//! Many small records as one string and one array of numbers, which JS cuts up faster than napi builds objects.
+
+use abx_client::{
+    Batches,
+    api::Finished,
+    model::{ChunkType, FileInfo, FileType, ProcessChunk},
+    protocol::{
+        Behaviour,
+        events::{Channel, ChunkDecoder, ProcessEvent},
+    },
+};
+use futures_util::TryStreamExt;
+use napi::bindgen_prelude::Float64Array;
+
+use super::{Js, Text, buffer};
+use crate::bridge::Reader;
+
+/// What the second number of each pair means: the data's length, the exit code, or the pid.
+const STDOUT: f64 = 0.0;
+const STDERR: f64 = 1.0;
+const EXIT: f64 = 2.0;
+const STARTED: f64 = 3.0;
+
+/// Appends `part`, and gives its length as JS counts it.
+fn append(text: &mut String, part: &str) -> f64 {
+    text.push_str(part);
+    if part.is_ascii() {
+        return part.len() as f64;
+    }
+    let units = |byte: u8| u32::from(byte & 0xC0 != 0x80) + u32::from(byte >= 0xF0);
+    part.bytes().map(units).sum::<u32>().into()
+}
+
+/// Five numbers an entry: the lengths of its name and path, whether it is a folder, its size, and its time or NaN.
+pub fn listing(entries: Vec<FileInfo>) -> (Text, Float64Array) {
+    let (mut text, mut numbers) = (String::new(), Vec::with_capacity(entries.len() * 5));
+    for FileInfo { name, path, r#type, size, modified } in entries {
+        let modified = modified.map_or(f64::NAN, |time| time.0.as_millisecond() as f64);
+        let lengths = [append(&mut text, &name), append(&mut text, &path)];
+        numbers.extend(lengths.into_iter().chain([(r#type == FileType::Directory).into(), size as f64, modified]));
+    }
+    (Text::new(text), numbers.into())
+}
+
+pub fn chunk_reader(events: Batches<ProcessEvent>, behaviour: Behaviour) -> Reader {
+    let mut decoder = ChunkDecoder::new(behaviour);
+    Reader::new(events.map_ok(move |events| {
+        let mut chunks = Vec::with_capacity(events.len());
+        events.into_iter().for_each(|event| decoder.decode(event, &mut chunks));
+        let (mut text, mut numbers) = (String::new(), Vec::with_capacity(chunks.len() * 2));
+        for ProcessChunk { r#type, data, exit_code, pid, .. } in chunks {
+            numbers.extend(match (r#type, pid) {
+                (_, Some(pid)) => [STARTED, pid as f64],
+                (ChunkType::Stdout, _) => [STDOUT, append(&mut text, &data)],
+                (ChunkType::Stderr, _) => [STDERR, append(&mut text, &data)],
+                (ChunkType::Exit, _) => [EXIT, exit_code.unwrap_or_default().into()],
+            });
+        }
+        (Text::new(text), Float64Array::from(numbers))
+    }))
+}
+
+/// The same, with a Buffer in place of the string.
+pub fn raw_chunk_reader(events: Batches<ProcessEvent>) -> Reader {
+    Reader::new(events.map_ok(|events| {
+        let (mut bytes, mut numbers) = (Vec::new(), Vec::with_capacity(events.len() * 2));
+        for event in events {
+            numbers.extend(match event {
+                ProcessEvent::Started(pid) => [STARTED, pid as f64],
+                ProcessEvent::Ended(exit) => [EXIT, exit.code().into()],
+                ProcessEvent::Other => continue,
+                ProcessEvent::Output(channel, data) => {
+                    bytes.extend_from_slice(&data);
+                    [if channel == Channel::Stdout { STDOUT } else { STDERR }, data.len() as f64]
+                }
+            });
+        }
+        (buffer(bytes), Float64Array::from(numbers))
+    }))
+}
+
+/// The fields of a `ProcessResult`.
+pub fn finished(finished: Finished, binary: bool) -> Js {
+    let Finished { output, exit, truncated, elapsed } = finished;
+    let data = |bytes: Vec<u8>| Some(if binary { buffer(bytes) } else { Js::of(Text::new(bytes)) });
+    Js::object([
+        ("stdout", data(output.stdout)),
+        ("stderr", data(output.stderr)),
+        ("exit_code", Some(Js::of(exit.code()))),
+        ("execution_time", Some(Js::of(elapsed.as_secs_f64()))),
+        ("signal", exit.signal.map(Js::of)),
+        ("truncated", truncated.then(|| Js::of(true))),
+        ("out_of_memory", exit.out_of_memory.then(|| Js::of(true))),
+    ])
+}

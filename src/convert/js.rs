@@ -1,0 +1,93 @@
+//! Results, made ready on the runtime's thread so that the JS thread has little left to do.
+
+use bytes::Bytes;
+use http::HeaderMap;
+use napi::{JsStringLatin1, JsStringUtf16, bindgen_prelude::*, sys};
+
+type Build = dyn for<'env> FnOnce(&'env Env) -> Result<Unknown<'env>> + Send;
+
+/// Any value that can be built once it reaches the JS thread.
+pub struct Js(Box<Build>);
+
+impl Js {
+    pub fn new(build: impl for<'env> FnOnce(&'env Env) -> Result<Unknown<'env>> + Send + 'static) -> Self {
+        Self(Box::new(build))
+    }
+
+    pub fn of(value: impl ToNapiValue + Send + 'static) -> Self {
+        Self::new(|env| value.into_unknown(env))
+    }
+
+    /// An object with those of `fields` that are set.
+    pub fn object(fields: impl IntoIterator<Item = (&'static str, Option<Self>)>) -> Self {
+        let fields: Vec<_> = fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+        Self::new(|env| {
+            let mut object = Object::new(env)?;
+            fields.into_iter().try_for_each(|(key, value)| object.set(key, value))?;
+            object.into_unknown(env)
+        })
+    }
+
+    pub fn build(self, env: &Env) -> Result<Unknown<'_>> {
+        self.0(env)
+    }
+}
+
+impl ToNapiValue for Js {
+    unsafe fn to_napi_value(env: sys::napi_env, value: Self) -> Result<sys::napi_value> {
+        Ok(value.build(&Env::from_raw(env))?.raw())
+    }
+}
+
+/// Below this, copying into V8 is cheaper than lending it our memory.
+const LENT_FROM_BYTES: usize = 64 << 10;
+
+/// A string in a form that V8 can use where it lies.
+pub enum Text {
+    Short(String),
+    Ascii(Vec<u8>),
+    Utf16(Vec<u16>),
+}
+
+impl Text {
+    /// Bytes that are not UTF-8 become U+FFFD.
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        let mut bytes = bytes.into();
+        if bytes.len() < LENT_FROM_BYTES {
+            return Self::Short(String::from_utf8_lossy(&bytes).into_owned());
+        }
+        if bytes.is_ascii() {
+            bytes.shrink_to_fit();
+            return Self::Ascii(bytes);
+        }
+        let mut units = vec![0; bytes.len() + 1];
+        let length = encoding_rs::mem::convert_utf8_to_utf16(&bytes, &mut units);
+        units.truncate(length);
+        units.shrink_to_fit();
+        Self::Utf16(units)
+    }
+}
+
+impl ToNapiValue for Text {
+    unsafe fn to_napi_value(env: sys::napi_env, text: Self) -> Result<sys::napi_value> {
+        let env = Env::from_raw(env);
+        Ok(match text {
+            Self::Short(text) => env.create_string(text)?.raw(),
+            Self::Ascii(bytes) => JsStringLatin1::from_data(&env, bytes)?.into_value().raw(),
+            Self::Utf16(units) => JsStringUtf16::from_data(&env, units)?.into_value().raw(),
+        })
+    }
+}
+
+pub fn buffer(bytes: impl Into<Bytes>) -> Js {
+    let bytes = bytes.into();
+    if bytes.len() < LENT_FROM_BYTES {
+        return Js::new(move |env| BufferSlice::copy_from(env, &bytes)?.into_unknown(env));
+    }
+    Js::of(Buffer::from(Vec::from(bytes)))
+}
+
+pub fn header_pairs(headers: &HeaderMap) -> Vec<(String, String)> {
+    let text = |bytes| encoding_rs::mem::decode_latin1(bytes).into_owned();
+    headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect()
+}

@@ -1,0 +1,44 @@
+use abx_client::{
+    auth::Credentials,
+    config::{Overrides, TransportConfig},
+};
+use napi::bindgen_prelude::*;
+use napi_derive::napi;
+use serde_json::Value;
+
+use crate::{
+    api::read_host,
+    convert::{Json, Options, OrThrow, arg},
+};
+
+pub(super) fn transport_config(config: Unknown) -> Result<TransportConfig> {
+    TransportConfig::from_json(&arg("config", config)?).or_throw()
+}
+
+/// The settings, and whether any source set `http_timeout`.
+#[napi(catch_unwind)]
+pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json, bool)> {
+    let overrides = Options::read("overrides", overrides, |options| {
+        let mut overrides = Overrides::new();
+        for key in TransportConfig::FIELDS {
+            overrides.extend(options.get::<Value>(key)?.map(|value| ((*key).into(), value)));
+        }
+        Ok(overrides)
+    })?;
+    let loaded = TransportConfig::load(&overrides, &read_host(env, host)?).or_throw()?;
+    Ok((Json::of(loaded.config), loaded.http_timeout_configured))
+}
+
+#[napi(catch_unwind)]
+pub fn envd_url(config: Unknown, sandbox_id: Unknown) -> Result<String> {
+    Ok(transport_config(config)?.envd_url(&arg::<String>("sandbox_id", sandbox_id)?))
+}
+
+/// A key alone, or an access key's id and secret.
+#[napi(catch_unwind)]
+pub fn choose_credentials(settings: Unknown, key_in_environment: Option<String>) -> Result<Vec<String>> {
+    Ok(match Credentials::choose(&transport_config(settings)?, key_in_environment.as_deref()).or_throw()? {
+        Credentials::ApiKey(key) => vec![key],
+        Credentials::AkSk { id, secret } => vec![id, secret],
+    })
+}

@@ -165,6 +165,8 @@ export const SIDES = {
   protocol: { open: protocol },
   local: { open: local },
   e2b: { label: "`e2b`", open: e2b },
+  // The SDK has no call for a sandbox's ports, so its users send the gateway's headers themselves.
+  fetch: { label: "Node's `fetch`", open: e2b },
   undici: { label: "`undici`", open: undici },
   srt: { label: "`sandbox-runtime`", open: sandboxRuntime, needs: ["bwrap", "socat", "rg"] },
   bwrap: { label: "`execFile` of `bwrap`", open: bwrap, needs: ["bwrap"] },

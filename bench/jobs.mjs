@@ -97,6 +97,8 @@ async function crowd({ sandbox, another }) {
     return total / CREATES;
   }
   const alive = [sandbox];
+  // The first pass only warms up.
+  await timeCreates();
   const alone = await timeCreates();
   while (alive.length < 200) alive.push(await another());
   const crowded = await timeCreates();
@@ -144,7 +146,10 @@ export const JOBS = {
     (client) => client.download(`${HOME}/data`, "data"),
   ),
   writeMany: transfer(
-    () => (writeLocally(smallFiles("data")), smallFiles(`${HOME}/data`)),
+    () => {
+      writeLocally(smallFiles("data"));
+      return smallFiles(`${HOME}/data`);
+    },
     (client, files) => client.writeMany(files),
   ),
   uploadDir: transfer(

@@ -47,7 +47,7 @@ export const ROWS = [
   row("Daemon: 16 MiB of stdin", "stdin", 2),
   row("Daemon: PTY echo", "keystroke", 2),
   row("Daemon: `makeDir` to its watch event", "watch", 2),
-  row("Daemon: `network.fetch`, against Node's `fetch`", "fetch", 2),
+  row("Daemon: `network.fetch`", "fetch", 2, { peer: "fetch" }),
 
   local("Local: one command", "command", 15),
   local("Local: one command", "command", 2.5, { peer: "bwrap" }),

@@ -1,8 +1,10 @@
 // Measures dist/ beside its peers, and prints Markdown.
-//   npm run bench -- [--quick] [TEXT...]   only the rows whose name contains one of the texts
+//   npm run bench -- [--quick] [--rounds N] [TEXT...]
+//   TEXT               only the rows whose name contains one of the texts
+//   ABX_BENCH_SERVER   a built abx-canned, for measuring a copy of the package that has no sources
 import { execFileSync, fork, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { parseArgs } from "node:util";
@@ -12,10 +14,17 @@ import { JOBS } from "./jobs.mjs";
 import { report } from "./report.mjs";
 import { ROWS, sidesOf } from "./rows.mjs";
 
-const { values: flags, positionals } = parseArgs({ options: { quick: { type: "boolean" } }, allowPositionals: true });
+const { values: flags, positionals } = parseArgs({
+  options: { quick: { type: "boolean" }, rounds: { type: "string" } },
+  allowPositionals: true,
+});
 const method = flags.quick
   ? { rounds: 1, turns: 3, turnMs: 100, warmUpMs: 300 }
   : { rounds: 3, turns: 5, turnMs: 200, warmUpMs: 5000 };
+if (flags.rounds !== undefined) {
+  if (!/^[1-9]\d*$/.test(flags.rounds)) throw new Error("--rounds must be a whole number above 0");
+  method.rounds = method.turns = Number(flags.rounds);
+}
 
 function chooseRows() {
   const named = ({ name }) => positionals.some((text) => name.toLowerCase().includes(text.toLowerCase()));
@@ -55,7 +64,7 @@ function next(child, emitter, event) {
 
 /** Starts one side of a job, with a folder, a server and, if the job needs one, a daemon that no other side has used. */
 async function start(job, side) {
-  const folder = mkdtempSync(join(scratch, "side-"));
+  const folder = mkdtempSync(join(scratch, "sides", `${side}-`));
   const sandbox = JOBS[job].daemon ? await Sandbox.create({ provider: "local" }) : undefined;
   const socket = sandbox ? [join(ABX_STATE_DIR, "sandboxes", sandbox.id, "daemon.sock")] : [];
   const server = spawn(serverPath, socket, { stdio: ["pipe", "pipe", "inherit"] });
@@ -77,8 +86,6 @@ async function start(job, side) {
       worker.disconnect();
       await once(worker, "exit");
       server.kill();
-      await sandbox?.kill();
-      rmSync(folder, { recursive: true });
     },
   };
 }
@@ -95,11 +102,21 @@ async function measure(job, sides) {
     }
     for (const worker of workers) await worker.stop();
   }
-  if (JOBS[job].timing === "calls") await session(sides, method.turns);
-  else
-    for (let round = 0; round < method.rounds; round++)
-      for (const side of inTurn(sides, round)) await session([side], 1);
+  if (JOBS[job].timing === "calls") {
+    await session(sides, method.turns);
+  } else {
+    const order = Array.from({ length: method.rounds }, (_, round) => inTurn(sides, round)).flat();
+    for (const side of order) await session([side], 1);
+  }
   return samples;
+}
+
+/** Not between a job's sides, since ext4 is slow to make files where it has just deleted some. */
+async function clear() {
+  const provider = "local";
+  const left = existsSync(ABX_STATE_DIR) ? await Sandbox.list({ provider }) : [];
+  for (const { sandbox_id } of left) await Sandbox.killById(sandbox_id, { provider });
+  rmSync(join(scratch, "sides"), { recursive: true, force: true });
 }
 
 const rows = chooseRows();
@@ -111,17 +128,16 @@ try {
   for (const job of new Set(rows.flatMap(({ jobs }) => jobs))) {
     const sides = [...new Set(rows.filter(({ jobs }) => jobs.includes(job)).flatMap(sidesOf))];
     console.error(`Measuring ${job}: ${sides.join(", ")}`);
+    mkdirSync(join(scratch, "sides"));
     samples[job] = await measure(job, sides);
+    await clear();
   }
   console.log(report(rows, samples, method));
 } catch (error) {
   console.error(error);
   process.exitCode = 1;
 } finally {
-  // Local sandboxes outlive a side that failed.
-  const provider = process.platform === "linux" && "local";
-  for (const { sandbox_id } of provider ? await Sandbox.list({ provider }) : [])
-    await Sandbox.killById(sandbox_id, { provider });
+  await clear();
   rmSync(scratch, { recursive: true, force: true });
   process.exit();
 }

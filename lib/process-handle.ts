@@ -1,4 +1,4 @@
-import { briefly, call, type CallOptions, onAbort, signalOf } from "./bridge/call.js";
+import { briefly, call, type CallOptions, onAbort } from "./bridge/call.js";
 import { asBytes, type Data } from "./bridge/content.js";
 import { Existing } from "./bridge/layers.js";
 import type { Process } from "./bridge/native.js";
@@ -17,7 +17,7 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
   readonly #delivery: Promise<void> | undefined;
   /** Set once the command is given up, to a promise that rejects with the reason. */
   #givenUp: Promise<never> | undefined;
-  #interrupt: ((givenUp: Promise<never>) => void)[] = [];
+  readonly #waiting = new Set<(givenUp: Promise<never>) => void>();
 
   constructor(
     readonly process: Process,
@@ -36,20 +36,20 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
     const stopped = this.owned ? this.process.abort() : this.process.disconnect();
     const givenUp = (this.#givenUp = briefly(stopped).then(() => Promise.reject(reason)));
     givenUp.catch(() => {});
-    for (const interrupt of this.#interrupt) interrupt(givenUp);
+    for (const interrupt of this.#waiting) interrupt(givenUp);
   }
 
   /** Not `Promise.race`, which would keep every batch of a long stream alive. */
-  async #unlessGivenUp<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#givenUp) return this.#givenUp;
-    const { promise, resolve, reject } = deferred<T>();
-    this.#interrupt.push(resolve);
-    work().then(resolve, reject);
-    try {
-      return await promise;
-    } finally {
-      this.#interrupt = this.#interrupt.filter((other) => other !== resolve);
-    }
+  #unlessGivenUp<T>(work: () => Promise<T>): Promise<T> {
+    return (
+      this.#givenUp ??
+      new Promise((resolve, reject) => {
+        this.#waiting.add(resolve);
+        work()
+          .finally(() => this.#waiting.delete(resolve))
+          .then(resolve, reject);
+      })
+    );
   }
 
   async #read(): Promise<ProcessChunk<Output>[] | null> {
@@ -83,19 +83,12 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
 
   wait(options?: CallOptions | null): Promise<ProcessResult<Output>> {
     return this.#unlessGivenUp(async () => {
-      signalOf(options);
       const fields = await call(() => this.process.wait(options), options).finally(
         () => options?.signal?.aborted || this.#delivery,
       );
       return adopt(ProcessResult<Output>, fields);
     });
   }
-}
-
-function deferred<T>() {
-  let [resolve, reject] = [(_: T | Promise<never>) => {}, (_: unknown) => {}];
-  const promise = new Promise<T>((...settle) => ([resolve, reject] = settle));
-  return { promise, resolve, reject };
 }
 
 const processes = new WeakMap<object, Process>();

@@ -124,7 +124,9 @@ impl Error {
             io::ErrorKind::PermissionDenied => Kind::PermissionDenied,
             _ => Kind::FileOperation,
         };
-        kind.error(format!("Cannot use the local path {}: {error}", path.display()))
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+        let causes: Vec<_> = causes.map(ToString::to_string).collect();
+        kind.error(format!("Cannot use the local path {}: {}", path.display(), causes.join(": ")))
             .suggest("Check that path on this machine.")
     }
 

@@ -20,8 +20,11 @@ const PORT_TIMEOUT: Seconds = Seconds(60.0);
 const FETCH_TIMEOUT: Seconds = Seconds(300.0);
 
 /// Looks in the kernel's table, so it needs no client inside, sends the server nothing, and suits any protocol.
-const AWAIT_LISTENER: &str = r#"until grep -qsE "^ *[0-9]+: [0-9A-F]+:$1 [0-9A-F]+:0000 0A" /proc/net/tcp /proc/net/tcp6
-do command -v grep >/dev/null || exit 127; sleep 0.02; done"#;
+/// It gives up after `$2` looks, so that it ends even if its caller has died.
+const AWAIT_LISTENER: &str = r#"command -v grep >/dev/null || exit 127; left=$2
+until grep -qsE "^ *[0-9]+: [0-9A-F]+:$1 [0-9A-F]+:0000 0A" /proc/net/tcp /proc/net/tcp6
+do [ $((left -= 1)) -gt 0 ] && sleep 0.02 || exit 1; done"#;
+const LOOKS_PER_SECOND: u64 = 50;
 
 pub fn port(number: f64) -> Result<u16> {
     let valid = number.fract() == 0.0 && (1.0..=65535.0).contains(&number);
@@ -131,7 +134,8 @@ impl Network {
     /// Resolves once something listens on `port`. Fails early if `server` exits first.
     pub async fn wait_for_port(&self, port: u16, timeout: Option<Seconds>, server: Option<&Process>) -> Result<()> {
         let timeout = timeout.unwrap_or(PORT_TIMEOUT);
-        let probe = Command::script(AWAIT_LISTENER, [&*format!("{port:04X}")]);
+        let looks = (timeout.duration().as_secs() + 2) * LOOKS_PER_SECOND;
+        let probe = Command::script(AWAIT_LISTENER, [&*format!("{port:04X}"), &looks.to_string()]);
         let listening = self.commands.run(probe, RunOptions { deadline: Some(timeout), ..RunOptions::default() });
         let server_ended = async {
             let Some(server) = server else { return std::future::pending().await };

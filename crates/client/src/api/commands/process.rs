@@ -23,7 +23,7 @@ pub struct Finished {
     pub elapsed: Duration,
 }
 
-/// Dropping it stops nothing: the command runs on, under its limits.
+/// Dropping it kills a command that was run for its result. Any other runs on, under its limits.
 pub struct Process {
     commands: Commands,
     state: watch::Sender<State>,
@@ -48,6 +48,8 @@ pub(super) struct State {
 #[derive(Clone)]
 pub(super) enum Link {
     Following,
+    /// Whoever wanted the result has gone.
+    Abandoned,
     Detaching,
     Detached,
     Ended(Result<Exit>),
@@ -262,7 +264,12 @@ impl Process {
 impl Drop for Process {
     /// Nobody can ask for the output now, so none is kept and no reader holds the command up.
     fn drop(&mut self) {
-        self.with_state(|state| (state.capture, state.unread) = (Capture::new(0, false, false), None));
+        self.with_state(|state| {
+            (state.capture, state.unread) = (Capture::new(0, false, false), None);
+            if self.reading == Reading::Result && matches!(state.link, Link::Following) {
+                state.link = Link::Abandoned;
+            }
+        });
     }
 }
 

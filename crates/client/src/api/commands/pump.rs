@@ -72,6 +72,9 @@ impl Pump {
         let stop = tokio::select! {
             biased;
             () = self.until(|state| matches!(state.link, Link::Detaching)) => Stop::Detached,
+            () = self.until(|state| matches!(state.link, Link::Abandoned)) => {
+                Stop::Unwanted(Kind::Execution.error("Nobody waits for the command."))
+            }
             stop = overdue => stop,
             stop = self.follow(events) => stop,
             Err(error) = self.feed(stdin) => Stop::Unwanted(error),

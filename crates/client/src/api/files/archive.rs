@@ -1,6 +1,7 @@
 //! A folder's contents as a tar archive, and back.
 
 use std::{
+    collections::HashMap,
     fs::{self, File},
     io::{self, BufReader, BufWriter, Seek, Write},
     path::{Component, Path, PathBuf},
@@ -57,36 +58,72 @@ pub fn pack(folder: &Path, exclusions: Exclusions, outlet: Outlet) -> Result<()>
 }
 
 /// The archive is the sandbox's, so nothing in it may lead outside `folder`. Setuid bits and owners are dropped.
-pub fn unpack(mut file: File, folder: &Path, exclusions: &Exclusions) -> io::Result<()> {
-    file.rewind()?;
+pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut archive = Archive::new(BufReader::with_capacity(CHUNK_BYTES, file));
-    let mut folders = Vec::new();
+    let mut archive = from_start(&file)?;
+    let (mut folders, mut orphans) = (Vec::new(), Orphans::new());
     for entry in archive.entries()? {
         let mut entry = entry?;
         let (name, kind) = (relative(&entry.path()?)?, entry.header().entry_type());
-        let is_ordinary =
-            matches!(kind, EntryType::Regular | EntryType::Directory | EntryType::Symlink | EntryType::Link);
-        if name.as_os_str().is_empty() || !is_ordinary || exclusions.hide(&name, kind.is_dir()) {
+        if name.as_os_str().is_empty() || exclusions.hide(&name, kind.is_dir()) {
             continue;
         }
-        if kind.is_dir() {
-            folders.push(entry);
-            continue;
+        match kind {
+            EntryType::Directory => folders.push(entry),
+            EntryType::Regular | EntryType::Symlink => drop(entry.unpack_in(folder)?),
+            EntryType::Link => {
+                let first_name = relative(&entry.link_name()?.unwrap_or_default())?;
+                make_room(folder, &name)?;
+                if exclusions.hide(&first_name, false) {
+                    orphans.entry(first_name).or_default().push(name);
+                } else {
+                    entry.unpack_in(folder)?;
+                }
+            }
+            // Pipes and devices.
+            _ => {}
         }
-        if kind.is_hard_link() {
-            // The library refuses to link over a file, as a second download would.
-            refuse_links(folder, name.parent().unwrap_or(&name))?;
-            let _ = fs::remove_file(folder.join(&name));
-        }
-        entry.unpack_in(folder)?;
     }
+    adopt(&file, folder, orphans)?;
     // Last and deepest first, since a read-only folder takes no more entries.
     for mut entry in folders.into_iter().rev() {
         refuse_links(folder, &relative(&entry.path()?)?)?;
         entry.unpack_in(folder)?;
     }
     Ok(())
+}
+
+/// The other names of each excluded file. An archive holds a file's content under its first name alone.
+type Orphans = HashMap<PathBuf, Vec<PathBuf>>;
+
+fn adopt(file: &File, folder: &Path, mut orphans: Orphans) -> io::Result<()> {
+    if orphans.is_empty() {
+        return Ok(());
+    }
+    for entry in from_start(file)?.entries_with_seek()? {
+        let mut entry = entry?;
+        let is_content = matches!(entry.header().entry_type(), EntryType::Regular | EntryType::Symlink);
+        if let (true, Some(names)) = (is_content, orphans.remove(&relative(&entry.path()?)?)) {
+            let first = make_room(folder, &names[0])?;
+            entry.unpack(&first)?;
+            names[1..].iter().try_for_each(|name| fs::hard_link(&first, make_room(folder, name)?))?;
+        }
+    }
+    Ok(())
+}
+
+fn from_start(mut file: &File) -> io::Result<Archive<BufReader<&File>>> {
+    file.rewind()?;
+    Ok(Archive::new(BufReader::with_capacity(64 << 10, file)))
+}
+
+/// Clears the place for a hard link, which cannot be made over a file.
+fn make_room(folder: &Path, name: &Path) -> io::Result<PathBuf> {
+    let parent = name.parent().unwrap_or(name);
+    refuse_links(folder, parent)?;
+    fs::create_dir_all(folder.join(parent))?;
+    let _ = fs::remove_file(folder.join(name));
+    Ok(folder.join(name))
 }
 
 fn relative(name: &Path) -> io::Result<PathBuf> {

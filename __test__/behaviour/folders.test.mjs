@@ -1,0 +1,117 @@
+import { execSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { FileNotFoundError_, FileOperationError, ValueError } from "abx-native";
+import { expect } from "vitest";
+import { failure, localTest, scratch, test } from "../support/target.mjs";
+
+const LONG = "n".repeat(200);
+const TREE = `mkdir -p empty src/deep/build build node_modules/x frozen ${LONG}/${LONG}
+  echo '#!/bin/sh' > run; chmod 750 run; echo secret > .env; chmod 600 .env
+  touch 'src/é b' src/deep/a.log src/deep/keep.log src/deep/build/in build/out node_modules/x/y ./-rf ${LONG}/${LONG}/leaf frozen/in
+  chmod 555 frozen; ln -s src/deep near; ln -s /etc/passwd far; ln -s nowhere dangling; ln run hard`;
+const DESCRIBE = "find . -mindepth 1 -printf '%P %y %m %l\\n' | LC_ALL=C sort; cat run hard .env";
+
+function tree() {
+  const folder = scratch();
+  execSync(TREE, { cwd: folder });
+  return folder;
+}
+
+const describeLocal = (cwd) => execSync(`${DESCRIBE}; chmod -R u+w .`, { cwd, encoding: "utf8" });
+
+test("a folder goes up and comes down with its modes, links and empty folders", async ({ files, commands, dir }) => {
+  const [source, copy, remote] = [tree(), `${scratch()}/new/copy`, `${dir}/-it's $here`];
+  let reported = 0;
+  await files.uploadDir(source, remote, { on_progress: (bytes) => (reported = bytes) });
+  await files.downloadDir(remote, copy);
+  const expected = describeLocal(source);
+  expect((await commands.run(DESCRIBE, { cwd: remote })).stdout).toBe(expected);
+  expect(describeLocal(copy)).toBe(expected);
+  expect(reported).toBeGreaterThan(0);
+});
+
+test("a second copy replaces files, and keeps the others", async ({ files, commands, dir }) => {
+  const local = scratch();
+  await commands.run("echo 1 > a; ln a hard; ln -s a link; mkdir sub", { cwd: dir });
+  await files.downloadDir(dir, local);
+  writeFileSync(`${local}/mine`, "mine");
+  await commands.run("echo 2 > a", { cwd: dir });
+  await files.downloadDir(dir, local);
+  expect(["hard", "link", "mine"].map((name) => readFileSync(`${local}/${name}`, "utf8"))).toEqual([
+    "2\n",
+    "2\n",
+    "mine",
+  ]);
+  await files.uploadDir(local, dir);
+  expect((await files.list(dir)).map(({ name }) => name)).toEqual(["a", "hard", "link", "mine", "sub"]);
+});
+
+test.for([
+  [["node_modules", "*.log", "/build"], ["src/deep/build/in"]],
+  [["build/", "node_modules/", "*.log", "!keep.log"], ["src/deep/keep.log"]],
+  [["build/", "x", "src/**/a.log"], ["src/deep/keep.log"]],
+])("exclude %j means the same in both directions", async ([exclude, kept], { files, dir }) => {
+  const [source, copy] = [tree(), scratch()];
+  const candidates = ["src/deep/a.log", "src/deep/keep.log", "src/deep/build/in", "build/out", "node_modules/x/y"];
+  await files.uploadDir(source, `${dir}/some`, { exclude });
+  await files.uploadDir(source, `${dir}/all`);
+  await files.downloadDir(`${dir}/all`, copy, { exclude });
+  const uploaded = await Promise.all(candidates.map((path) => files.exists(`${dir}/some/${path}`)));
+  expect(candidates.filter((_, i) => uploaded[i])).toEqual(kept);
+  expect(candidates.filter((path) => existsSync(`${copy}/${path}`))).toEqual(kept);
+  [source, copy].forEach(describeLocal);
+});
+
+test("a file that is hard-linked to an excluded one still comes down", async ({ files, commands, dir }) => {
+  const local = scratch();
+  await commands.run("for n in 1 2 3 4 5 6; do echo $n > $n.log; ln $n.log $n.txt; done", { cwd: dir });
+  await files.downloadDir(dir, local, { exclude: ["*.log"] });
+  expect(
+    readdirSync(local)
+      .map((name) => readFileSync(`${local}/${name}`, "utf8"))
+      .join(""),
+  ).toBe("1\n2\n3\n4\n5\n6\n");
+});
+
+test("a download does not write through a link in the destination", async ({ files, commands, dir }) => {
+  const [local, outside] = [scratch(), scratch()];
+  writeFileSync(`${outside}/target`, "untouched");
+  symlinkSync(`${outside}/target`, `${local}/file`);
+  await commands.run("echo new > file", { cwd: dir });
+  await files.downloadDir(dir, local);
+  expect(readFileSync(`${local}/file`, "utf8")).toBe("new\n");
+
+  symlinkSync(outside, `${local}/sub`);
+  await commands.run("mkdir -m 777 sub", { cwd: dir });
+  expect(await failure(files.downloadDir(dir, local))).toBeInstanceOf(FileOperationError);
+  await commands.run("echo planted > sub/target", { cwd: dir });
+  expect(await failure(files.downloadDir(dir, local))).toBeInstanceOf(FileOperationError);
+  expect([readFileSync(`${outside}/target`, "utf8"), statSync(outside).mode & 0o777]).toEqual(["untouched", 0o700]);
+});
+
+test("bad arguments move nothing", async ({ files, dir }) => {
+  expect(await failure(files.uploadDir(`${scratch()}/missing`, `${dir}/x`))).toBeInstanceOf(FileNotFoundError_);
+  expect(await failure(files.uploadDir(scratch(), `${dir}/x`, { exclude: ["{a"] }))).toBeInstanceOf(ValueError);
+  expect(await failure(files.writeMany([1, 2].map(() => ({ path: `${dir}/x`, content: "" }))))).toBeInstanceOf(
+    ValueError,
+  );
+  expect(await files.list(dir)).toEqual([]);
+});
+
+localTest(
+  "a folder that cannot be read in full is an error, and nothing is written",
+  async ({ files, commands, dir }) => {
+    const local = scratch();
+    await commands.run("touch open locked; chmod 0 locked", { cwd: dir });
+    expect(await failure(files.downloadDir(dir, local))).toMatchObject({
+      code: "E4002",
+      message: expect.stringContaining("locked"),
+    });
+    expect(readdirSync(local)).toEqual([]);
+  },
+);
+
+test("thousands of small files go in one call", async ({ files, dir }) => {
+  await files.writeMany(Array.from({ length: 3000 }, (_, i) => ({ path: `${dir}/${i % 10}/${i}`, content: `${i}` })));
+  expect([(await files.list(dir, { depth: 2 })).length, await files.read(`${dir}/9/2999`)]).toEqual([3010, "2999"]);
+});

@@ -81,21 +81,16 @@ impl Source {
     /// Parses only the lines that set our variables. The rest belong to other programs, in their own dialects.
     fn dotenv(path: &Path, origin: Origin) -> Result<Self> {
         let mut source = Self::new(origin);
-        for (number, line) in (1..).zip(read(path)?.lines()) {
-            let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && !"_#".contains(c));
+        for (number, line) in (1..).zip(read(path)?.replace("\r\n", "\n").split(['\r', '\n'])) {
+            let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && !"_#.-".contains(c));
             let first = words.find(|word| !word.is_empty() && *word != "export");
             let Some(&(key, name)) = ALIBABA_VARIABLES.iter().find(|(_, name)| Some(*name) == first) else { continue };
             let place = at(path, number);
-            let broken = |problem| Kind::Value.error(format!("{place}: {name} {problem}"));
-            // Expansion would let a cloned folder read any of the user's variables.
-            let written = line.split_once('=').map_or("", |(_, value)| value.trim_start());
-            if !written.starts_with('\'') && written.split(" #").next().is_some_and(|value| value.contains('$')) {
-                return Err(broken("holds a $, and variables are not expanded here. Put the value in single quotes."));
-            }
-            match dotenvy::from_read_iter(line.trim().as_bytes()).next() {
-                Some(Ok((_, value))) => source.set(key, value.into(), place),
-                _ => return Err(broken("is not written as NAME=value. Check its quotes and spaces.")),
-            }
+            let value =
+                dotenv_value(line).map_err(|problem| Kind::Value.error(format!("{place}: {name} {problem}")))?;
+            // The last line for a name counts, even a blank one.
+            source.values.remove(key);
+            source.set(key, value.into(), place);
         }
         Ok(source)
     }
@@ -138,6 +133,19 @@ impl Source {
             None => error,
         }
     }
+}
+
+/// The parser never sees a `$`: expansion would let a cloned folder read any of the user's variables.
+fn dotenv_value(line: &str) -> Result<String, &'static str> {
+    const DOLLAR: &str = "\0";
+    let line = line.trim().replace('$', DOLLAR);
+    let Some(Ok((_, value))) = dotenvy::from_read_iter(line.as_bytes()).next() else {
+        return Err("is not written as NAME=value. Check its quotes and spaces.");
+    };
+    if value.contains(DOLLAR) && !line.contains(&format!("'{value}'")) {
+        return Err("holds a $, and variables are not expanded here. Put the value in single quotes.");
+    }
+    Ok(value.replace(DOLLAR, "$"))
 }
 
 fn at(path: &Path, line: usize) -> String {

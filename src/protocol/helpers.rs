@@ -89,6 +89,7 @@ pub fn parse_watch_event(frame: Unknown) -> Result<Option<Json>> {
 
 #[napi(catch_unwind)]
 pub fn parse_process_chunk(frame: Unknown) -> Result<Json> {
-    let event = events::from_json(arg::<Value>("frame", frame)?.to_string().as_bytes()).map_err(invalid)?;
+    let event = events::from_json(arg::<Value>("frame", frame)?.to_string().as_bytes());
+    let event = event.unwrap_or(events::ProcessEvent::Other);
     Ok(Json::of(events::ChunkDecoder::new(Behaviour::Contract).decode_alone(event)))
 }

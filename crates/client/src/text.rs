@@ -9,6 +9,8 @@ pub enum Encoding {
     Utf8Sig,
     Ascii,
     Latin1,
+    /// Little-endian, unless a byte order mark says otherwise.
+    Utf16,
     Whatwg(&'static encoding_rs::Encoding),
 }
 
@@ -21,6 +23,7 @@ impl Encoding {
             "utf-8-sig" | "utf8-sig" => Self::Utf8Sig,
             "ascii" | "us-ascii" => Self::Ascii,
             "latin-1" | "latin1" | "latin" | "l1" | "iso-8859-1" | "iso8859-1" => Self::Latin1,
+            "utf-16" | "utf16" => Self::Utf16,
             label => Self::Whatwg(
                 encoding_rs::Encoding::for_label_no_replacement(label.replace("16-", "16").as_bytes())
                     .ok_or_else(|| Kind::UnknownEncoding.error(format!("unknown encoding: {name}")))?,
@@ -50,8 +53,10 @@ impl Encoding {
                 None => Self::Utf8.decode(bytes),
             },
             Self::Latin1 => Ok(encoding_rs::mem::decode_latin1(&bytes).into_owned()),
-            Self::Whatwg(encoding) => match encoding.decode(&bytes) {
-                (text, _, false) => Ok(text.into_owned()),
+            Self::Utf16 if bytes.starts_with(&[0xfe, 0xff]) => Self::Whatwg(encoding_rs::UTF_16BE).decode(bytes),
+            Self::Utf16 => Self::Whatwg(encoding_rs::UTF_16LE).decode(bytes),
+            Self::Whatwg(encoding) => match encoding.decode_with_bom_removal(&bytes) {
+                (text, false) => Ok(text.into_owned()),
                 _ => Err(Kind::UnicodeDecode.error(format!("'{}' codec can't decode these bytes", encoding.name()))),
             },
         }

@@ -3,20 +3,20 @@ use std::sync::Arc;
 use abx_wire::{Codec, envelope};
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
-use http::{
-    HeaderMap, HeaderValue, Method,
-    header::{AUTHORIZATION, CONTENT_TYPE},
-};
+use http::{HeaderMap, HeaderValue, Method, header::CONTENT_TYPE};
 use url::Url;
 
 use super::{
     Dialect, EnvdCall, Frames, Http, Payload, PlatformCall, Reply, Rpc, Target, content_type, envd_status_error,
-    frames, multipart, status::status_error, with_query,
+    frames, multipart,
+    secrets::Secrets,
+    status::{is_only_an_error, status_error},
+    with_query,
 };
 use crate::{
     Error, Host, Kind, Result, Seconds,
-    auth::{ACCESS_TOKEN, API_KEY, Auth, header_value},
-    config::TransportConfig,
+    auth::{Auth, header_value},
+    config::{TransportConfig, base_url},
     limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
     transport::{Body, Fault, Network, Request, Response, Transport},
 };
@@ -56,8 +56,9 @@ impl HttpClient {
         content_type: Option<&str>,
         call: EnvdCall,
     ) -> Result<Request> {
-        let url =
-            Url::parse(&with_query(base, &call.path, &call.params)).ok().filter(|url| url.scheme().starts_with("http"));
+        let url = Url::parse(&with_query(base, &call.path, &call.params))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Kind::Value.error(format!("The URL for {} is not an http(s) URL", call.path)))?;
         let mut headers = auth.headers().await?;
         if let Some(content_type) = content_type {
@@ -83,16 +84,16 @@ impl HttpClient {
     }
 
     /// Sends `request`, and fails unless the status is 2xx.
-    async fn succeed(&self, peer: &str, request: Request) -> Result<Response> {
-        let secrets = [AUTHORIZATION, API_KEY, ACCESS_TOKEN].map(|name| request.headers.get(name).cloned());
+    async fn succeed(&self, peer: &str, request: Request) -> Result<(Response, Secrets)> {
+        let secrets = Secrets::of(&request.headers);
         let (method, url) = (request.method.clone(), request.url.clone());
         let response = self.send(peer, request).await?;
         log::debug!("{method} {} -> {}", url.path(), response.status);
         if (200..300).contains(&response.status) {
-            return Ok(response);
+            return Ok((response, secrets));
         }
         let Response { status, headers, body } = response;
-        let body = scrub(body.prefix(MAX_ERROR_BODY_BYTES).await, secrets.iter().flatten()).into();
+        let body = secrets.scrub(body.prefix(MAX_ERROR_BODY_BYTES).await);
         Err(status_error(url.path(), Reply { method, url: url.to_string(), status, headers, body }))
     }
 }
@@ -112,10 +113,12 @@ impl Http for HttpClient {
         let content_type = json.as_ref().map(|_| Codec::Json.unary_type());
         let content = json.map(|json| Body::Whole(json.to_string().into())).unwrap_or_default();
         let call = EnvdCall { method, path: path.clone(), params, headers, content, timeout, ..EnvdCall::default() };
-        let request = self.request(&self.api_url, &*self.auth, content_type, call).await?;
+        let request = self.request(base_url("api_url", &self.api_url)?, &*self.auth, content_type, call).await?;
         let (method, url) = (request.method.clone(), request.url.to_string());
         match self.succeed(PLATFORM, request).await {
-            Ok(Response { status, headers, body }) => Ok(Reply { method, url, status, headers, body: whole(&path, body).await? }),
+            Ok((Response { status, headers, body }, secrets)) => {
+                Ok(Reply { method, url, status, headers, body: answer(&path, body, &secrets).await? })
+            }
             Err(error) if error.status() != Some(401) => Err(error),
             Err(_) if self.auth.is_ak_sk() => Err(Kind::InvalidCredentials
                 .error(format!("The Platform API rejected the AK/SK credentials (HTTP 401) for {path}."))),
@@ -131,9 +134,9 @@ impl Http for HttpClient {
             Dialect::Generation1 => Codec::Json.stream_type(),
             _ => rpc.payload.codec.unary_type(),
         };
-        let response = self.succeed(ENVD, self.rpc_request(target, rpc, sent_as, body).await?).await?;
+        let (response, secrets) = self.succeed(ENVD, self.rpc_request(target, rpc, sent_as, body).await?).await?;
         let codec = Codec::of_unary(content_type(&response.headers)).unwrap_or(Codec::Json);
-        Ok(Payload { codec, bytes: whole(&path, response.body).await? })
+        Ok(Payload { codec, bytes: answer(&path, response.body, &secrets).await? })
     }
 
     async fn envd_stream(&self, target: &Target, mut rpc: Rpc) -> Result<Frames> {
@@ -147,12 +150,12 @@ impl Http for HttpClient {
         }
         let request = Request { streaming: true, ..self.rpc_request(target, rpc, codec.stream_type(), body).await? };
         let peer = "sandbox envd for streaming";
-        let response = self.succeed(peer, request).await.map_err(|error| match error.fault() {
+        let (response, secrets) = self.succeed(peer, request).await.map_err(|error| match error.fault() {
             Some(Fault::ConnectTimeout) => cannot_connect(peer, error),
             _ => envd_status_error(error, &path),
         })?;
         let codec = Codec::of_stream(content_type(&response.headers)).unwrap_or(Codec::Json);
-        Ok(Frames { codec, batches: frames::read(response.body, path) })
+        Ok(Frames { codec, batches: frames::read(response.body, path, secrets) })
     }
 
     async fn envd_http_request(&self, target: &Target, mut call: EnvdCall) -> Result<Response> {
@@ -166,7 +169,7 @@ impl Http for HttpClient {
         let streaming = any_status || call.method == Method::GET || call.content.length().is_none();
         let request = self.request(&target.url, &*target.token, content_type.as_deref(), call).await?;
         let request = Request { streaming, ..request };
-        if any_status { self.send(ENVD, request).await } else { self.succeed(ENVD, request).await }
+        if any_status { self.send(ENVD, request).await } else { Ok(self.succeed(ENVD, request).await?.0) }
     }
 
     async fn close(&self) -> Result<()> {
@@ -195,16 +198,8 @@ pub(super) async fn whole(path: &str, body: Body) -> Result<Bytes> {
     Ok(body.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(too_large)?.into())
 }
 
-/// Some servers echo the credential that they refuse.
-fn scrub<'a>(mut body: Vec<u8>, credentials: impl Iterator<Item = &'a HeaderValue>) -> Vec<u8> {
-    // Anything shorter is no real secret, and would match ordinary words.
-    const SHORTEST_SECRET: usize = 8;
-    let secrets = credentials.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-    for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
-        let text = String::from_utf8_lossy(&body);
-        if text.contains(secret) {
-            body = text.replace(secret, "[redacted]").into();
-        }
-    }
-    body
+/// The body of a success, which a protocol may yet report as an error.
+async fn answer(path: &str, body: Body, secrets: &Secrets) -> Result<Bytes> {
+    let bytes = whole(path, body).await?;
+    Ok(if is_only_an_error(&bytes) { secrets.scrub(bytes) } else { bytes })
 }

@@ -4,7 +4,7 @@ use abx_wire::envelope::{Frame, Parser};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::rpc_error;
+use super::{rpc_error, secrets::Secrets};
 use crate::{
     Batches, Error,
     limits::{MAX_BATCH_ITEMS, MAX_ERROR_BODY_BYTES},
@@ -28,17 +28,19 @@ struct Reader {
     chunks: ByteStream,
     parser: Parser,
     rpc_path: String,
+    secrets: Secrets,
     begun: bool,
 }
 
 /// Reads nothing ahead: each batch is the frames that one chunk completed.
-pub fn read(body: Body, rpc_path: String) -> Batches<Frame> {
-    let reader = Reader { chunks: body.into_stream(), parser: Parser::default(), rpc_path, begun: false };
+pub fn read(body: Body, rpc_path: String, secrets: Secrets) -> Batches<Frame> {
+    let reader = Reader { chunks: body.into_stream(), parser: Parser::default(), rpc_path, secrets, begun: false };
     stream::try_unfold(reader, |mut reader| async move {
         loop {
             let mut batch = Vec::new();
             while batch.len() < MAX_BATCH_ITEMS {
                 match reader.parser.next_frame() {
+                    Ok(Some(Frame::Trailer(bytes))) => batch.push(Frame::Trailer(reader.secrets.scrub(bytes))),
                     Ok(Some(frame)) => batch.push(frame),
                     // The parser fails again once the frames before the fault are delivered.
                     Err(error) if batch.is_empty() => return Err(Error::malformed(&reader.rpc_path, error)),
@@ -53,7 +55,8 @@ pub fn read(body: Body, rpc_path: String) -> Batches<Frame> {
             if !reader.begun && matches!(chunk.first(), Some(b'{' | b'<')) {
                 let whole =
                     Body::concat(vec![Body::Whole(chunk), Body::Stream { chunks: reader.chunks, length: None }]);
-                return Err(rpc_error(&reader.rpc_path, 200, &whole.prefix(MAX_ERROR_BODY_BYTES).await));
+                let body = reader.secrets.scrub(whole.prefix(MAX_ERROR_BODY_BYTES).await);
+                return Err(rpc_error(&reader.rpc_path, 200, &body));
             }
             reader.begun |= !chunk.is_empty();
             reader.parser.feed(chunk);

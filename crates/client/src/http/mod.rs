@@ -3,6 +3,7 @@
 mod client;
 mod frames;
 mod multipart;
+mod secrets;
 mod status;
 mod urls;
 
@@ -16,8 +17,8 @@ pub use frames::{json_object, objects_in};
 use http::{HeaderMap, Method, header::CONTENT_TYPE};
 pub use multipart::Part;
 use serde_json::Value;
-pub(crate) use status::envd_status_error;
 pub use status::rpc_error;
+pub(crate) use status::{envd_status_error, refuse_disguised_error};
 pub(crate) use urls::{segment, with_query};
 
 use crate::{

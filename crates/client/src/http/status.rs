@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Reply, json_object};
-use crate::{Error, Kind, RpcFailure, text::excerpt};
+use crate::{Error, Kind, Result, RpcFailure, text::excerpt};
 
 const EXAMINED_BYTES: usize = 8192;
 const QUOTED_CHARS: usize = 500;
@@ -16,6 +16,23 @@ pub fn detail(body: &[u8]) -> String {
     json_object(body)
         .and_then(|json| within(&json["error"]).or_else(|| text(&json["error"])).or_else(|| within(&json)))
         .unwrap_or_else(|| excerpt(body.trim_ascii(), QUOTED_CHARS))
+}
+
+/// Whether a body is `{"error": ...}` and nothing else, as some gateways send under a success status.
+pub fn is_only_an_error(body: &[u8]) -> bool {
+    let begins_so = body
+        .trim_ascii_start()
+        .strip_prefix(b"{")
+        .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"error\""));
+    begins_so
+        && matches!(json_object(body), Some(Value::Object(fields)) if fields.len() == 1 && !fields["error"].is_null())
+}
+
+pub fn refuse_disguised_error(source: &str, body: &[u8]) -> Result<()> {
+    if is_only_an_error(body) {
+        return Err(Error::malformed(source, explained("a success status, with an error as its body".into(), body)));
+    }
+    Ok(())
 }
 
 fn explained(summary: String, body: &[u8]) -> String {

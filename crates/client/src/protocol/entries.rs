@@ -89,7 +89,10 @@ impl From<JsonEntry> for FileInfo {
         };
         // As `parseInt` reads it: the leading digits, or 0.
         let size = match &entry.size {
-            Value::String(text) => text.trim().split(|c: char| !c.is_ascii_digit()).next().and_then(|n| n.parse().ok()),
+            Value::String(text) => {
+                let digits = text.trim().trim_start_matches('+').split(|c: char| !c.is_ascii_digit()).next();
+                digits.and_then(|digits| digits.parse().ok())
+            }
             number => number.as_f64().map(|size| size as u64),
         };
         info(flagged || typed, entry.name.unwrap_or_default(), entry.path.unwrap_or_default(), size.unwrap_or(0))

@@ -2,14 +2,15 @@
 
 use std::{fmt, sync::Arc};
 
-use abx_wire::{Trailer, envelope::Frame};
+use abx_wire::{Code, envelope::Frame};
 use bytes::Bytes;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Behaviour, unwrap_result};
 use crate::{
     Error, Kind, Result,
-    http::{Dialect, EnvdCall, Http, Payload, Rpc, Target, rpc_error},
+    http::{Dialect, EnvdCall, Http, Payload, Rpc, Target, json_object, refuse_disguised_error, rpc_error},
     model::Metrics,
     transport::Response,
 };
@@ -90,7 +91,11 @@ impl Envd {
     }
 
     pub(super) async fn call(&self, rpc: Rpc) -> Result<Payload> {
-        self.http.envd_request(&self.target, rpc).await.map_err(|error| self.refine(error))
+        let reply = self.http.envd_request(&self.target, rpc).await.map_err(|error| self.refine(error))?;
+        if self.corrected() {
+            refuse_disguised_error("sandbox envd", &reply.bytes)?;
+        }
+        Ok(reply)
     }
 
     pub(super) async fn call_json(&self, rpc: Rpc) -> Result<Value> {
@@ -109,8 +114,10 @@ impl Envd {
             Frame::Message(bytes) => return Ok(Some(bytes)),
             Frame::Trailer(bytes) => bytes,
         };
-        let Ok(Trailer { error: Some(status) }) = serde_json::from_slice(&trailer) else { return Ok(None) };
-        let error = rpc_error(rpc_path, status.code.http_status(), &trailer);
+        let Some(json) = json_object(&trailer).filter(|json| !json["error"].is_null()) else { return Ok(None) };
+        // An error in a shape that is not Connect's is still an error.
+        let code = Code::deserialize(&json["error"]["code"]).unwrap_or_default();
+        let error = rpc_error(rpc_path, code.http_status(), &trailer);
         if self.corrected() {
             return Err(error);
         }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Behaviour, items};
 use crate::{
     Error, Kind, Result, Seconds, Strings,
-    http::{Http, PlatformCall, Query, Reply, json_object, refuse_web_page, segment},
+    http::{Http, PlatformCall, Query, Reply, json_object, refuse_disguised_error, refuse_web_page, segment},
     model::{Lifetime, SandboxConfig, SandboxInfo, SandboxStatus},
 };
 
@@ -81,6 +81,9 @@ impl Platform {
         let reply = self.http.platform_request(call).await;
         let reply = reply.map_err(|error| self.behaviour.connection_error("Platform API", error))?;
         refuse_web_page("the Platform API", &reply.headers, &reply.body)?;
+        if self.behaviour == Behaviour::Corrected {
+            refuse_disguised_error("the Platform API", &reply.body)?;
+        }
         Ok(reply)
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::items;
 use crate::{
     Result,
-    http::{Http, PlatformCall, segment},
+    http::{Http, PlatformCall, refuse_web_page, segment},
 };
 
 /// The platform's templates, as its own JSON.
@@ -26,7 +26,7 @@ impl Templates {
     pub async fn delete(&self, id: &str) -> Result<()> {
         match self.0.platform_request(call(Method::DELETE, id)?).await {
             Err(error) if error.status() == Some(404) => log::warn!("Template {id} not found (already deleted?)"),
-            other => drop(other?),
+            other => other.and_then(|reply| refuse_web_page("the Platform API", &reply.headers, &reply.body))?,
         }
         Ok(())
     }

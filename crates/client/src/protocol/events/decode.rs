@@ -55,13 +55,17 @@ struct JsonEvent<'a> {
 
 #[derive(Deserialize)]
 struct JsonOutput<'a> {
-    #[serde(borrow, default)]
-    stdout: Cow<'a, str>,
-    #[serde(borrow, default)]
-    stderr: Cow<'a, str>,
-    #[serde(borrow, default)]
-    pty: Cow<'a, str>,
+    #[serde(borrow)]
+    stdout: Option<Base64<'a>>,
+    #[serde(borrow)]
+    stderr: Option<Base64<'a>>,
+    #[serde(borrow)]
+    pty: Option<Base64<'a>>,
 }
+
+/// Serde does not borrow a `Cow` that sits directly in an `Option`.
+#[derive(Deserialize)]
+struct Base64<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub fn from_json(message: &[u8]) -> Result<ProcessEvent, String> {
     let text = simdutf8::basic::from_utf8(message).ok().filter(|text| text.trim_start().starts_with('{'));
@@ -73,7 +77,8 @@ pub fn from_json(message: &[u8]) -> Result<ProcessEvent, String> {
         }
         Some(JsonEvent { data: Some(JsonOutput { stdout, stderr, pty }), .. }) => {
             let outputs = [(Channel::Stdout, stdout), (Channel::Stderr, stderr), (Channel::Stdout, pty)];
-            let Some((channel, encoded)) = outputs.into_iter().find(|(_, encoded)| !encoded.is_empty()) else {
+            let mut present = outputs.into_iter().filter_map(|(channel, encoded)| Some((channel, encoded?.0)));
+            let Some((channel, encoded)) = present.find(|(_, encoded)| !encoded.is_empty()) else {
                 return Ok(ProcessEvent::Other);
             };
             let unpadded = encoded.trim_end_matches('=');

@@ -64,7 +64,7 @@ declare abstract class Model {
     constructor(data?: object);
     static modelValidate<T>(this: new (data?: object) => T, data: unknown): T;
     /** Every field, keys and tokens included. */
-    modelDump({ by_alias, exclude_none }?: DumpOptions): Record<string, unknown>;
+    modelDump(options?: DumpOptions | null): Record<string, unknown>;
 }
 declare class SandboxInfo extends Model {
     sandbox_id: string;

@@ -17,6 +17,8 @@ export interface Assembled {
 }
 
 export function assemble(parts: SandboxParts): Assembled {
+  if (!parts?.info)
+    throw new TypeError("new Sandbox needs info and its layers. Use Sandbox.create or Sandbox.connect.");
   const { http_client: client, envd_token: token, resolved_capabilities: resolved } = parts;
   const info = parts.info instanceof SandboxInfo ? parts.info : new SandboxInfo(parts.info);
   const config = sync(() => native.validate("TransportConfig", plain(parts.config ?? {})));

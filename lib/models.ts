@@ -1,5 +1,6 @@
 import { sync } from "./bridge/call.js";
 import { type Columns, type Fields, native } from "./bridge/native.js";
+import { refuseUnknown } from "./errors.js";
 
 export const ProcessChunkType = { STDOUT: "stdout", STDERR: "stderr", EXIT: "exit" } as const;
 export type ProcessChunkType = (typeof ProcessChunkType)[keyof typeof ProcessChunkType];
@@ -53,8 +54,11 @@ export abstract class Model {
   }
 
   /** Every field, keys and tokens included. */
-  modelDump({ by_alias, exclude_none }: DumpOptions = {}): Record<string, unknown> {
-    const aliases = new Map(by_alias ? native.aliases() : []);
+  modelDump(options?: DumpOptions | null): Record<string, unknown> {
+    const { by_alias, exclude_none, ...rest } = options ?? {};
+    refuseUnknown(rest, "by_alias, exclude_none");
+    const hasAliases = this instanceof SandboxInfo || this instanceof SandboxConfig;
+    const aliases = new Map(by_alias && hasAliases ? native.aliases() : []);
     const entries = Object.getOwnPropertyNames(this).map((key) => [aliases.get(key) ?? key, (this as Fields)[key]]);
     return Object.fromEntries(entries.filter(([, value]) => !exclude_none || value !== null));
   }
@@ -63,7 +67,13 @@ export abstract class Model {
 function fill<T extends object>(model: T, fields: Fields): T {
   for (const key in fields) {
     let value = fields[key];
-    if (SECRETS.has(key)) Object.defineProperty(model, key, { get: () => value, set: (next) => (value = next) });
+    if (SECRETS.has(key))
+      Object.defineProperty(model, key, {
+        get: () => value,
+        set(next) {
+          value = next;
+        },
+      });
     else (model as Fields)[key] = value !== null && DATES.has(key) ? new Date(value as string) : value;
   }
   return model;

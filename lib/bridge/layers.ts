@@ -73,7 +73,8 @@ export async function describeResponse(given: unknown): Promise<object> {
 
 export function authLayer(auth: unknown): Auth {
   const getHeaders = async () => [...new Headers((await invoke(auth, "getHeaders", [])) as HeadersInit)];
-  return ownAuths.untouched(auth) ?? native.Auth.standIn(getHeaders, ownAuths.get(auth)?.isAkSk() ?? false);
+  const isAkSk = () => (auth as Methods | null)?._native instanceof native.AkSk;
+  return ownAuths.untouched(auth) ?? native.Auth.standIn(getHeaders, isAkSk());
 }
 
 /** A bare token will do for a token manager. */

@@ -9,16 +9,17 @@ function toRecord(headers: HeaderPairs): Record<string, string> {
 
 /** Sends `Authorization: Bearer <key>`. */
 export class ApiKeyAuth {
-  readonly #native: Auth;
+  /** @internal */
+  readonly _native: Auth;
 
   /** Throws `InvalidAPIKeyError` for a blank key. */
   constructor(api_key: string) {
-    this.#native = sync(() => native.Auth.apiKey(api_key));
-    ownAuths.add(this, this.#native, API_KEY_METHODS);
+    this._native = sync(() => native.Auth.apiKey(api_key));
+    ownAuths.add(this, this._native, API_KEY_METHODS);
   }
 
   async getHeaders(): Promise<Record<string, string>> {
-    return toRecord(await call(() => this.#native.headers()));
+    return toRecord(await call(() => this._native.headers()));
   }
 
   /** Does nothing: a key does not expire. */
@@ -27,25 +28,26 @@ export class ApiKeyAuth {
 
 /** Sends a bearer token that the caller's function gets for an access key. It is kept an hour, less five minutes. */
 export class AkSkAuth {
-  readonly #native: AkSk;
+  /** @internal */
+  readonly _native: AkSk;
 
   /** Throws `InvalidCredentialsError` if either is empty. */
   constructor(access_key_id: string, access_key_secret: string) {
-    this.#native = sync(() => new native.AkSk(access_key_id, access_key_secret));
-    ownAuths.add(this, this.#native.auth(), AK_SK_METHODS);
+    this._native = sync(() => new native.AkSk(access_key_id, access_key_secret));
+    ownAuths.add(this, this._native.auth(), AK_SK_METHODS);
   }
 
   setExchangeFunc(exchange: (access_key_id: string, access_key_secret: string) => string | Promise<string>): void {
-    sync(() => this.#native.setExchange(exchange));
+    sync(() => this._native.setExchange(exchange));
   }
 
   async getHeaders(): Promise<Record<string, string>> {
-    return toRecord(await call(() => this.#native.headersAt(Date.now(), false)));
+    return toRecord(await call(() => this._native.headersAt(Date.now(), false)));
   }
 
   /** Gets a new token now. */
   async refresh(): Promise<void> {
-    await call(() => this.#native.headersAt(Date.now(), true));
+    await call(() => this._native.headersAt(Date.now(), true));
   }
 }
 
@@ -64,32 +66,33 @@ export function createAuthProvider(credentials: Credentials = {}): ApiKeyAuth | 
 
 /** The headers that let a request through the gateway to one sandbox's envd. */
 export class EnvdTokenManager {
-  readonly #native: TokenManager = new native.TokenManager();
+  /** @internal */
+  readonly _native: TokenManager = new native.TokenManager();
 
   constructor(token?: string | null, sandbox_id?: string | null) {
-    sync(() => this.#native.set(token, sandbox_id));
-    ownAuths.add(this, this.#native.auth(), TOKEN_METHODS);
+    sync(() => this._native.set(token, sandbox_id));
+    ownAuths.add(this, this._native.auth(), TOKEN_METHODS);
   }
 
   get token(): string | null {
-    return this.#native.get()[0];
+    return this._native.get()[0];
   }
 
   get sandbox_id(): string | null {
-    return this.#native.get()[1];
+    return this._native.get()[1];
   }
 
   setToken(token: string, sandbox_id?: string | null): void {
-    sync(() => this.#native.set(token, sandbox_id ?? this.sandbox_id));
+    sync(() => this._native.set(token, sandbox_id ?? this.sandbox_id));
   }
 
   clear(): void {
-    this.#native.set(null, null);
+    this._native.set(null, null);
   }
 
   /** Throws `TokenExpiredError` without a token. */
   getHeaders(): Record<string, string> {
-    return toRecord(sync(() => this.#native.headers()));
+    return toRecord(sync(() => this._native.headers()));
   }
 }
 

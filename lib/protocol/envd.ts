@@ -3,6 +3,7 @@ import { asBytes, type Content, type Data, sending } from "../bridge/content.js"
 import { directLink, methodsOf, ownAuths, ownClients, ownProtocols } from "../bridge/layers.js";
 import { type Code, type Link, native } from "../bridge/native.js";
 import type { ProcessSelector } from "../commands.js";
+import { refuseUnknown } from "../errors.js";
 import type { EnvdToken, Layer } from "../layer-types.js";
 import {
   adopt,
@@ -17,15 +18,21 @@ import {
 import { nativeSource, readerOf, type StreamReader } from "../stream-reader.js";
 
 /** Gives the link for a URL and a token, and keeps the last, since calls come in runs. */
-function linker(client: Layer): (url: string, token: EnvdToken) => Link {
-  let last: { url: string; token: EnvdToken; link: Link } | undefined;
-  return (url, token) => {
-    const isOurs = ownClients.untouched(client) && ownAuths.untouched(token);
-    if (isOurs && last?.url === url && last.token === token) return last.link;
-    const link = directLink(client, { url, token }, true);
-    last = isOurs && { url, token, link };
+class Links {
+  readonly #client: Layer;
+  #last: { url: string; token: EnvdToken; link: Link } | undefined;
+
+  constructor(client: Layer) {
+    this.#client = client;
+  }
+
+  to(url: string, token: EnvdToken): Link {
+    const isOurs = ownClients.untouched(this.#client) && ownAuths.untouched(token);
+    if (isOurs && this.#last?.url === url && this.#last.token === token) return this.#last.link;
+    const link = directLink(this.#client, { url, token }, true);
+    this.#last = isOurs && { url, token, link };
     return link;
-  };
+  }
 }
 
 export interface ProcessStartOptions {
@@ -44,10 +51,11 @@ export interface OfProcess {
 
 /** envd's `process.Process`. A failed call is `EnvdRpcError`. */
 export class ProcessProtocol {
-  readonly #link;
+  /** @internal */
+  readonly _links: Links;
 
   constructor(http_client: Layer) {
-    this.#link = linker(http_client);
+    this._links = new Links(http_client);
     ownProtocols.add(this, { client: http_client }, PROCESS_METHODS);
   }
 
@@ -57,7 +65,7 @@ export class ProcessProtocol {
     envd_token: EnvdToken,
     options: ProcessStartOptions,
   ): Promise<StreamReader<ProcessChunk>> {
-    const reader = sync(() => this.#link(envd_url, envd_token).start(options));
+    const reader = sync(() => this._links.to(envd_url, envd_token).start(options));
     return readerOf(nativeSource(reader, toChunks<string>));
   }
 
@@ -66,26 +74,23 @@ export class ProcessProtocol {
     envd_token: EnvdToken,
     options: OfProcess,
   ): Promise<StreamReader<ProcessChunk>> {
-    const reader = sync(() => this.#link(envd_url, envd_token).connect(options));
+    const reader = sync(() => this._links.to(envd_url, envd_token).connect(options));
     return readerOf(nativeSource(reader, toChunks<string>));
   }
 
   async listProcesses(envd_url: string, envd_token: EnvdToken): Promise<ProcessInfo[]> {
-    const processes = await call(() => this.#link(envd_url, envd_token).listProcesses());
+    const processes = await call(() => this._links.to(envd_url, envd_token).listProcesses());
     return processes.map((fields) => adopt(ProcessInfo, fields));
   }
 
   /** Sends the other options as they are. */
-  async update(
-    envd_url: string,
-    envd_token: EnvdToken,
-    { pid, ...changes }: OfProcess & Record<string, unknown>,
-  ): Promise<void> {
-    await call(() => this.#link(envd_url, envd_token).update(pid, changes));
+  async update(envd_url: string, envd_token: EnvdToken, options: OfProcess & Record<string, unknown>): Promise<void> {
+    const { pid, ...changes } = { ...options };
+    await call(() => this._links.to(envd_url, envd_token).update(pid, changes));
   }
 
   sendInput(envd_url: string, envd_token: EnvdToken, options: OfProcess & { data: Data }): Promise<void> {
-    return call(() => this.#link(envd_url, envd_token).sendInput({ ...options, data: asBytes(options?.data) }));
+    return call(() => this._links.to(envd_url, envd_token).sendInput({ ...options, data: asBytes(options?.data) }));
   }
 
   sendStdin(envd_url: string, envd_token: EnvdToken, options: OfProcess & { data: Data }): Promise<void> {
@@ -93,7 +98,8 @@ export class ProcessProtocol {
   }
 
   closeStdin(envd_url: string, envd_token: EnvdToken, options: OfProcess): Promise<void> {
-    return call(() => new native.Commands(this.#link(envd_url, envd_token)).closeStdin(options?.pid, null));
+    const { pid, ...rest } = { ...options };
+    return call(() => new native.Commands(this._links.to(envd_url, envd_token)).closeStdin(pid, rest));
   }
 
   /** `signal` is 15 (the default) or 9. */
@@ -102,7 +108,7 @@ export class ProcessProtocol {
     envd_token: EnvdToken,
     options: OfProcess & { signal?: number | null; request_timeout?: number | null },
   ): Promise<void> {
-    return call(() => this.#link(envd_url, envd_token).sendSignal(options));
+    return call(() => this._links.to(envd_url, envd_token).sendSignal(options));
   }
 
   kill(envd_url: string, envd_token: EnvdToken, options: OfProcess): Promise<void> {
@@ -121,15 +127,16 @@ export interface OfFile extends OfPath {
 
 /** envd's `filesystem.Filesystem` and `/files`. A failed call is a `FileOperationError`. */
 export class FilesystemProtocol {
-  readonly #link;
+  /** @internal */
+  readonly _links: Links;
 
   constructor(http_client: Layer) {
-    this.#link = linker(http_client);
+    this._links = new Links(http_client);
     ownProtocols.add(this, { client: http_client }, FILESYSTEM_METHODS);
   }
 
   async stat(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<FileInfo> {
-    return adopt(FileInfo, await call(() => this.#link(envd_url, envd_token).stat(options)));
+    return adopt(FileInfo, await call(() => this._links.to(envd_url, envd_token).stat(options)));
   }
 
   getInfo(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<FileInfo> {
@@ -138,30 +145,32 @@ export class FilesystemProtocol {
 
   /** False on any failure. */
   exists(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<boolean> {
-    return call(() => this.#link(envd_url, envd_token).exists(options));
+    return call(() => this._links.to(envd_url, envd_token).exists(options));
   }
 
   async listDir(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<FileInfo[]> {
-    return toFileInfos(await call(() => this.#link(envd_url, envd_token).listDir(options)));
+    return toFileInfos(await call(() => this._links.to(envd_url, envd_token).listDir(options)));
   }
 
   makeDir(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<void> {
-    return call(() => this.#link(envd_url, envd_token).makeDir(options));
+    return call(() => this._links.to(envd_url, envd_token).makeDir(options));
   }
 
   remove(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<void> {
-    return call(() => this.#link(envd_url, envd_token).remove(options));
+    return call(() => this._links.to(envd_url, envd_token).remove(options));
   }
 
   move(envd_url: string, envd_token: EnvdToken, options: { source: string; destination: string }): Promise<void> {
-    return call(() => this.#link(envd_url, envd_token).rename(options));
+    return call(() => this._links.to(envd_url, envd_token).rename(options));
   }
 
   async rename(
     envd_url: string,
     envd_token: EnvdToken,
-    { old_path, new_path }: { old_path: string; new_path: string },
+    options: { old_path: string; new_path: string },
   ): Promise<void> {
+    const { old_path, new_path, ...rest } = { ...options };
+    refuseUnknown(rest, "old_path, new_path");
     await this.move(envd_url, envd_token, { source: old_path, destination: new_path });
   }
 
@@ -171,12 +180,14 @@ export class FilesystemProtocol {
     envd_token: EnvdToken,
     options: OfPath & { recursive?: boolean | null },
   ): Promise<StreamReader<WatchEvent>> {
-    return readerOf(nativeSource(await call(() => this.#link(envd_url, envd_token).watchDir(options)), toWatchEvents));
+    return readerOf(
+      nativeSource(await call(() => this._links.to(envd_url, envd_token).watchDir(options)), toWatchEvents),
+    );
   }
 
   uploadFile(envd_url: string, envd_token: EnvdToken, options: OfFile & { content: Content }): Promise<void> {
     return call(() =>
-      sending((body) => this.#link(envd_url, envd_token).write({ ...options, content: body(options?.content) })),
+      sending((body) => this._links.to(envd_url, envd_token).write({ ...options, content: body(options?.content) })),
     );
   }
 
@@ -185,7 +196,7 @@ export class FilesystemProtocol {
   }
 
   downloadFile(envd_url: string, envd_token: EnvdToken, options: OfFile): Promise<Buffer> {
-    return call(() => this.#link(envd_url, envd_token).read(options));
+    return call(() => this._links.to(envd_url, envd_token).read(options));
   }
 
   read(envd_url: string, envd_token: EnvdToken, options: OfFile): Promise<Buffer> {
@@ -193,7 +204,7 @@ export class FilesystemProtocol {
   }
 
   readText(envd_url: string, envd_token: EnvdToken, options: OfFile & { encoding?: string | null }): Promise<string> {
-    return call(() => this.#link(envd_url, envd_token).readText(options));
+    return call(() => this._links.to(envd_url, envd_token).readText(options));
   }
 }
 
@@ -211,19 +222,21 @@ type Json = Record<string, unknown>;
 
 /** envd's `code.CodeInterpreter`, as its own JSON. A failed call is `HTTPStatusError`. */
 export class CodeInterpreterProtocol {
-  readonly #link;
+  /** @internal */
+  readonly _links: Links;
 
   constructor(http_client: Layer) {
-    this.#link = linker(http_client);
+    this._links = new Links(http_client);
     ownProtocols.add(this, { client: http_client }, CODE_METHODS);
   }
 
-  #native(envd_url: string, envd_token: EnvdToken): Code {
-    return new native.Code(this.#link(envd_url, envd_token), true);
+  /** @internal */
+  _native(envd_url: string, envd_token: EnvdToken): Code {
+    return new native.Code(this._links.to(envd_url, envd_token), true);
   }
 
   runCode(_sandbox_id: string, envd_url: string, envd_token: EnvdToken, options: ExecuteOptions): Promise<Json> {
-    return call(() => this.#native(envd_url, envd_token).execute(options));
+    return call(() => this._native(envd_url, envd_token).execute(options));
   }
 
   createContext(
@@ -232,11 +245,11 @@ export class CodeInterpreterProtocol {
     envd_token: EnvdToken,
     options?: { language?: string | null },
   ): Promise<Json> {
-    return call(() => this.#native(envd_url, envd_token).createContext(options));
+    return call(() => this._native(envd_url, envd_token).createContext(options));
   }
 
   listContexts(_sandbox_id: string, envd_url: string, envd_token: EnvdToken): Promise<Json[]> {
-    return call(() => this.#native(envd_url, envd_token).listContexts(null));
+    return call(() => this._native(envd_url, envd_token).listContexts(null));
   }
 
   restartContext(
@@ -245,7 +258,8 @@ export class CodeInterpreterProtocol {
     envd_token: EnvdToken,
     options: { context_id: string },
   ): Promise<Json> {
-    return call(() => this.#native(envd_url, envd_token).restartContext(options?.context_id, null));
+    const { context_id, ...rest } = { ...options };
+    return call(() => this._native(envd_url, envd_token).restartContext(context_id, rest));
   }
 
   removeContext(
@@ -254,7 +268,8 @@ export class CodeInterpreterProtocol {
     envd_token: EnvdToken,
     options: { context_id: string },
   ): Promise<void> {
-    return call(() => this.#native(envd_url, envd_token).removeContext(options?.context_id, null));
+    const { context_id, ...rest } = { ...options };
+    return call(() => this._native(envd_url, envd_token).removeContext(context_id, rest));
   }
 }
 

@@ -38,21 +38,22 @@ export interface EnvdHttpRequestOptions extends RequestOptions {
 
 /** Requests to Alibaba's platform, and to an envd of generation 1. It retries nothing. */
 export class HttpClient {
-  readonly #native: Http;
+  /** @internal */
+  readonly _native: Http;
 
   constructor(config: TransportConfig, auth: AuthProvider) {
-    this.#native = sync(() => new native.Http(host(), plain(config), authLayer(auth)));
-    ownClients.add(this, this.#native, METHODS);
+    this._native = sync(() => new native.Http(host(), plain(config), authLayer(auth)));
+    ownClients.add(this, this._native, METHODS);
   }
 
   /** Throws `HTTPStatusError` outside 2xx, except that 401 is an `AuthenticationError`. */
   async platformRequest(method: string, path: string, options?: PlatformRequestOptions): Promise<Response> {
-    return toResponse(await call(() => this.#native.platformRequest(method, path, options)));
+    return toResponse(await call(() => this._native.platformRequest(method, path, options)));
   }
 
   /** A unary RPC. Throws `HTTPStatusError` outside 2xx. */
   envdRequest(envd_url: string, rpc_path: string, options: EnvdRequestOptions): Promise<Record<string, unknown>> {
-    return call(() => this.#native.envdRequest(envd_url, rpc_path, tokenLayer(options?.envd_token), options));
+    return call(() => this._native.envdRequest(envd_url, rpc_path, tokenLayer(options?.envd_token), options));
   }
 
   /** Yields each frame that is a JSON object, as it arrives. Throws `EnvdRpcError` outside 2xx. */
@@ -61,7 +62,7 @@ export class HttpClient {
     rpc_path: string,
     options: EnvdRequestOptions,
   ): AsyncGenerator<Record<string, unknown>, void> {
-    const reader = sync(() => this.#native.envdStream(envd_url, rpc_path, tokenLayer(options?.envd_token), options));
+    const reader = sync(() => this._native.envdStream(envd_url, rpc_path, tokenLayer(options?.envd_token), options));
     yield* readerOf(nativeSource(reader, (frames) => frames));
   }
 
@@ -76,14 +77,14 @@ export class HttpClient {
       const parts = Object.entries(options?.files ?? {});
       const files = parts.map(([field, [filename, content]]) => ({ field, filename, content: body(content) }));
       const given = { ...options, files, content: body(options?.content) };
-      return this.#native.envdHttpRequest(envd_url, method, path, tokenLayer(options?.envd_token), given);
+      return this._native.envdHttpRequest(envd_url, method, path, tokenLayer(options?.envd_token), given);
     };
     return toResponse(await call(() => sending(start)));
   }
 
   /** Lets go of idle connections. Safe to repeat, and a later call connects again. */
   close(): Promise<void> {
-    return call(() => this.#native.close());
+    return call(() => this._native.close());
   }
 }
 

@@ -1,3 +1,4 @@
+// The layers keep their state in `_fields`: a `#field` cannot be read through the Proxies that plugins wrap them in.
 export { LookupError, UnicodeDecodeError, ValidationError, ValueError } from "../errors.js";
 export { Headers, type HeadersInit, Request, Response, type ResponseInit } from "../http-messages.js";
 export type * from "../layer-types.js";

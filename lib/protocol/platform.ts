@@ -1,6 +1,7 @@
 import { call } from "../bridge/call.js";
 import { httpLayer, methodsOf, ownProtocols, plain } from "../bridge/layers.js";
 import { native, type Platform, type Templates } from "../bridge/native.js";
+import { refuseUnknown } from "../errors.js";
 import type { Layer } from "../layer-types.js";
 import { adopt, type SandboxConfig, SandboxInfo, type SandboxStatus } from "../models.js";
 
@@ -13,34 +14,39 @@ export interface PageOptions {
 
 /** The platform's `/sandboxes`. A 404 about one sandbox is `SandboxNotFoundError`. */
 export class SandboxProtocol {
-  readonly #client: Layer;
-  readonly #unknownIfAbsent: boolean;
+  /** @internal */
+  readonly _client: Layer;
+  /** @internal */
+  readonly _unknownIfAbsent: boolean;
 
   /** Under `unknownIfAbsent`, an absent `region` is `""` and an absent `timeout` 0. */
-  constructor(http_client: Layer, { unknownIfAbsent = false }: { unknownIfAbsent?: boolean } = {}) {
-    this.#client = http_client;
-    this.#unknownIfAbsent = unknownIfAbsent;
+  constructor(http_client: Layer, options?: { unknownIfAbsent?: boolean } | null) {
+    const { unknownIfAbsent = false, ...rest } = options ?? {};
+    refuseUnknown(rest, "unknownIfAbsent");
+    this._client = http_client;
+    this._unknownIfAbsent = unknownIfAbsent;
     ownProtocols.add(this, { client: http_client, unknownIfAbsent }, METHODS);
   }
 
-  get #native(): Platform {
-    return new native.Platform(httpLayer(this.#client), true, this.#unknownIfAbsent);
+  /** @internal */
+  get _native(): Platform {
+    return new native.Platform(httpLayer(this._client), true, this._unknownIfAbsent);
   }
 
   async create(config: SandboxConfig, options?: { request_timeout?: number | null }): Promise<SandboxInfo> {
-    return adopt(SandboxInfo, await call(() => this.#native.create(plain(config), options)));
+    return adopt(SandboxInfo, await call(() => this._native.create(plain(config), options)));
   }
 
   async list(options?: PageOptions): Promise<SandboxInfo[]> {
-    return (await call(() => this.#native.list(false, options))).map((fields) => adopt(SandboxInfo, fields));
+    return (await call(() => this._native.list(false, options))).map((fields) => adopt(SandboxInfo, fields));
   }
 
   async listV2(options?: PageOptions): Promise<SandboxInfo[]> {
-    return (await call(() => this.#native.list(true, options))).map((fields) => adopt(SandboxInfo, fields));
+    return (await call(() => this._native.list(true, options))).map((fields) => adopt(SandboxInfo, fields));
   }
 
   async getInfo(sandbox_id: string): Promise<SandboxInfo> {
-    return adopt(SandboxInfo, await call(() => this.#native.lifecycle().getInfo(sandbox_id)));
+    return adopt(SandboxInfo, await call(() => this._native.lifecycle().getInfo(sandbox_id)));
   }
 
   connect(sandbox_id: string): Promise<SandboxInfo> {
@@ -49,24 +55,24 @@ export class SandboxProtocol {
 
   /** False on any failure. */
   isRunning(sandbox_id: string): Promise<boolean> {
-    return call(() => this.#native.lifecycle().isRunning(sandbox_id));
+    return call(() => this._native.lifecycle().isRunning(sandbox_id));
   }
 
   /** A 404 only logs a warning. */
   kill(sandbox_id: string): Promise<void> {
-    return call(() => this.#native.lifecycle().kill(sandbox_id));
+    return call(() => this._native.lifecycle().kill(sandbox_id));
   }
 
   setTimeout(sandbox_id: string, seconds: number): Promise<void> {
-    return call(() => this.#native.lifecycle().setTimeout(sandbox_id, seconds));
+    return call(() => this._native.lifecycle().setTimeout(sandbox_id, seconds));
   }
 
   pause(sandbox_id: string): Promise<void> {
-    return call(() => this.#native.lifecycle().pause(sandbox_id));
+    return call(() => this._native.lifecycle().pause(sandbox_id));
   }
 
   resume(sandbox_id: string): Promise<void> {
-    return call(() => this.#native.lifecycle().resume(sandbox_id));
+    return call(() => this._native.lifecycle().resume(sandbox_id));
   }
 }
 
@@ -74,26 +80,28 @@ const METHODS = methodsOf(SandboxProtocol);
 
 /** The platform's `/templates`, as its own JSON. */
 export class TemplateProtocol {
-  readonly #client: Layer;
+  /** @internal */
+  readonly _client: Layer;
 
   constructor(http_client: Layer) {
-    this.#client = http_client;
+    this._client = http_client;
   }
 
-  get #native(): Templates {
-    return new native.Templates(httpLayer(this.#client));
+  /** @internal */
+  get _native(): Templates {
+    return new native.Templates(httpLayer(this._client));
   }
 
   list(): Promise<Record<string, unknown>[]> {
-    return call(() => this.#native.list());
+    return call(() => this._native.list());
   }
 
   get(template_id: string): Promise<Record<string, unknown>> {
-    return call(() => this.#native.get(template_id));
+    return call(() => this._native.get(template_id));
   }
 
   /** A 404 only logs a warning. */
   delete(template_id: string): Promise<void> {
-    return call(() => this.#native.delete(template_id));
+    return call(() => this._native.delete(template_id));
   }
 }

@@ -44,11 +44,6 @@ impl Auth {
     }
 
     #[napi]
-    pub fn is_ak_sk(&self) -> bool {
-        self.0.is_ak_sk()
-    }
-
-    #[napi]
     pub fn headers(&self, env: &Env) -> Result<Promise> {
         call!(env, auth = self.0, Ok(header_pairs(&auth.headers().await?)))
     }

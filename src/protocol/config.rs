@@ -15,16 +15,21 @@ pub(super) fn transport_config(config: Unknown) -> Result<TransportConfig> {
     TransportConfig::from_json(&arg("config", config)?).or_throw()
 }
 
+/// Any of `TransportConfig`'s fields, and no other key.
+fn settings(name: &str, given: Unknown) -> Result<Overrides> {
+    Options::read(name, given, |options| {
+        let mut settings = Overrides::new();
+        for key in TransportConfig::FIELDS {
+            settings.extend(options.get::<Value>(key)?.map(|value| ((*key).into(), value)));
+        }
+        Ok(settings)
+    })
+}
+
 /// The settings, and whether any source set `http_timeout`.
 #[napi(catch_unwind)]
 pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json, bool)> {
-    let overrides = Options::read("overrides", overrides, |options| {
-        let mut overrides = Overrides::new();
-        for key in TransportConfig::FIELDS {
-            overrides.extend(options.get::<Value>(key)?.map(|value| ((*key).into(), value)));
-        }
-        Ok(overrides)
-    })?;
+    let overrides = settings("overrides", overrides)?;
     let loaded = TransportConfig::load(&overrides, &read_host(env, host)?).or_throw()?;
     Ok((Json::of(loaded.config), loaded.http_timeout_configured))
 }
@@ -36,8 +41,9 @@ pub fn envd_url(config: Unknown, sandbox_id: Unknown) -> Result<String> {
 
 /// A key alone, or an access key's id and secret.
 #[napi(catch_unwind)]
-pub fn choose_credentials(settings: Unknown, key_in_environment: Option<String>) -> Result<Vec<String>> {
-    Ok(match Credentials::choose(&transport_config(settings)?, key_in_environment.as_deref()).or_throw()? {
+pub fn choose_credentials(given: Unknown, key_in_environment: Option<String>) -> Result<Vec<String>> {
+    let config = TransportConfig::from_json(&settings("credentials", given)?.into()).or_throw()?;
+    Ok(match Credentials::choose(&config, key_in_environment.as_deref()).or_throw()? {
         Credentials::ApiKey(key) => vec![key],
         Credentials::AkSk { id, secret } => vec![id, secret],
     })

@@ -1,4 +1,4 @@
-//! What a sandbox is given of the host, and whether one such gift lies within another.
+//! What a sandbox is given of the host, and whether one set of grants lies within another.
 
 use std::{io, net::IpAddr};
 
@@ -23,31 +23,30 @@ impl Grants {
     }
 
     pub fn covers(&self, other: &Grants) -> bool {
-        let has = |theirs: &Mount| {
+        let may_write = |theirs: &Mount| {
             self.mounts.iter().any(|ours| {
-                (&ours.host, &ours.path) == (&theirs.host, &theirs.path)
-                    && ours.writable >= theirs.writable
-                    && ours.writable_git >= theirs.writable_git
+                ours.path == theirs.path && ours.writable >= theirs.writable && ours.writable_git >= theirs.writable_git
             })
         };
-        // A mount may cover part of another, or make it read-only, so one fewer can be the wider grant.
-        let nested = |ours: &&Mount| other.mounts.iter().any(|theirs| ours.path.starts_with(&theirs.path));
-        let kept = |ours: &Mount| other.mounts.iter().any(|theirs| theirs.path == ours.path);
         let network = match &other.network {
             Network::None => true,
             Network::Host => self.network == Network::Host,
             Network::Allow(entries) => entries.iter().all(|entry| reaches(&self.network, entry)),
         };
-        other.mounts.iter().all(has)
-            && self.mounts.iter().filter(nested).all(kept)
+        self.shows(&other.mounts)
+            && other.mounts.iter().all(may_write)
             && network
             && at_most(other.memory_mib, self.memory_mib)
             && at_most(other.cpus, self.cpus)
     }
 
-    /// Whether whatever could be copied out of `mounts` can be read through these too.
+    /// Whether whatever can be read through `mounts` can be read through these too.
     pub fn shows(&self, mounts: &[Mount]) -> bool {
-        mounts.iter().all(|theirs| self.mounts.iter().any(|ours| ours.host == theirs.host))
+        let among = |all: &[Mount], one: &Mount| all.iter().any(|each| each.host == one.host && each.path == one.path);
+        // A mount within another hides part of it, so one fewer can be the wider grant.
+        let hides = |ours: &&Mount| mounts.iter().any(|theirs| ours.path.starts_with(&theirs.path));
+        mounts.iter().all(|theirs| among(&self.mounts, theirs))
+            && self.mounts.iter().filter(hides).all(|ours| among(mounts, ours))
     }
 }
 

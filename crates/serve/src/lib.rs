@@ -62,10 +62,9 @@ impl Server {
     pub async fn bind(settings: Settings) -> io::Result<Server> {
         let Settings { store, port, api_key, mounts, network, memory_mib, cpus } = settings;
         let key = ApiKey::new(api_key)?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
-            let message = format!("cannot listen on 127.0.0.1:{port}: {error}. Choose another --port, or 0 for any");
-            io::Error::new(error.kind(), message)
-        })?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .await
+            .map_err(|error| io::Error::new(error.kind(), format!("{error}. Choose another --port, or 0 for any")))?;
         let address = listener.local_addr()?;
         let grants = Grants { mounts, network, memory_mib, cpus };
         let fleet = spawn_blocking(move || Fleet::open(store, grants, key, address.port())).await??;

@@ -5,6 +5,8 @@ use std::io;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+pub const KEY_HEADER: &str = "x-api-key";
+
 /// Compares digests, so that the time taken tells nothing, not even the length.
 pub fn same(offered: &str, expected: &str) -> bool {
     Sha256::digest(offered).ct_eq(&Sha256::digest(expected)).into()

@@ -12,6 +12,7 @@ use http::{
     HeaderValue, StatusCode,
     header::{CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS},
 };
+use hyper::body::Body;
 use serde_json::json;
 
 pub use self::{
@@ -23,10 +24,13 @@ use crate::{
     fleet::Fleet,
     message::{self, Request, Response},
     sandbox::{DEFAULT_TIMEOUT, Sandbox},
+    secrets::KEY_HEADER,
 };
 
 const ACCESS_HEADER: &str = "x-access-token";
 const TRAFFIC_HEADER: &str = "e2b-traffic-access-token";
+/// A body that a client can send whole without waiting for us to read.
+const SMALL_BODY_BYTES: u64 = 16 << 10;
 
 struct Admitted {
     sandbox: Arc<Sandbox>,
@@ -42,18 +46,16 @@ pub async fn answer(fleet: Arc<Fleet>, route: Route, mut request: Request) -> Re
         }
         Err(failure) => return message::dismiss(request, failure.response()),
     };
-    if proven && sandbox.terms.auto_resume {
-        let (sleeper, timeout) = (sandbox.clone(), sandbox.terms.timeout.max(DEFAULT_TIMEOUT));
-        let woken = fleet.clone().call(move |_| sleeper.resume(timeout)).await;
-        if let Some(failure) = woken.err().filter(|failure| !failure.is_not_found()) {
-            return message::dismiss(request, failure.response());
-        }
+    match is_awake(&fleet, &sandbox, proven, &request).await {
+        Ok(true) => {}
+        Err(failure) if !failure.is_not_found() => return message::dismiss(request, failure.response()),
+        _ => return message::dismiss(request, not_found(&sandbox.id)),
     }
     let daemon = match dial(&sandbox.socket).await {
         Ok(daemon) => daemon,
         Err(error) => return message::dismiss(request, unreached(fleet, sandbox, error.to_string()).await),
     };
-    readdress(&mut request, &sandbox, route.port);
+    readdress(&mut request, &fleet, &sandbox, route.port);
     match forward::relay(daemon, request).await {
         Ok(response) if route.port == ENVD_PORT => inert(response),
         Ok(response) => response,
@@ -67,17 +69,16 @@ fn admit(fleet: &Fleet, route: &Route, request: &Request) -> Result<Admitted> {
     let Some(id) = &route.id else { return signature::signer(request, fleet.all()).map(proven) };
     let sandbox = fleet.find(id)?;
     let Sandbox { tokens, terms, .. } = &*sandbox;
-    if tokens.access.is(header(ACCESS_HEADER)) && route.port == ENVD_PORT {
-        return Ok(proven(sandbox));
-    }
+    let has_access = tokens.access.is(header(ACCESS_HEADER));
     if route.port == ENVD_PORT {
         return match (request.uri().path(), header(ACCESS_HEADER)) {
+            _ if has_access => Ok(proven(sandbox)),
             ("/health", _) => Ok(Admitted { sandbox, proven: false }),
             ("/files", None) => signature::signer(request, vec![sandbox]).map(proven),
             _ => Err(Failure::unauthorized("unauthorized access, please provide a valid access token")),
         };
     }
-    let allowed = tokens.access.is(header(ACCESS_HEADER))
+    let allowed = has_access
         || tokens.traffic.is(header(TRAFFIC_HEADER))
         || (terms.public_traffic && tokens.label.is(route.label.as_deref()));
     if !allowed {
@@ -91,15 +92,30 @@ fn admit(fleet: &Fleet, route: &Route, request: &Request) -> Result<Admitted> {
     Ok(proven(sandbox))
 }
 
-/// The daemon goes by the routing headers, so they must say what was checked. Our tokens stay outside.
-fn readdress(request: &mut Request, sandbox: &Sandbox, port: u16) {
+/// Wakes a sandbox that asked for that. Otherwise a pause shows when the daemon hangs up, which is soon enough unless
+/// the client is then still sending, and would lose the reply.
+async fn is_awake(fleet: &Arc<Fleet>, sandbox: &Arc<Sandbox>, proven: bool, request: &Request) -> Result<bool> {
+    let (fleet, sandbox) = (fleet.clone(), sandbox.clone());
+    if proven && sandbox.terms.auto_resume {
+        fleet.call(move |_| sandbox.resume(sandbox.terms.timeout.max(DEFAULT_TIMEOUT)).map(|_| true)).await
+    } else if request.body().size_hint().upper().is_none_or(|length| length > SMALL_BODY_BYTES) {
+        fleet.call(move |_| Ok(!sandbox.record()?.paused)).await
+    } else {
+        Ok(true)
+    }
+}
+
+/// The daemon goes by the routing headers, so they must say what was checked. Our secrets stay outside.
+fn readdress(request: &mut Request, fleet: &Fleet, sandbox: &Sandbox, port: u16) {
     let headers = request.headers_mut();
     headers.insert(route::PORT_HEADER, port.into());
     headers.insert(route::ID_HEADER, sandbox.id.parse().expect("an id is letters and digits"));
     headers.remove(TRAFFIC_HEADER);
-    // The user's own server may have a use for a header of this name.
-    if sandbox.tokens.access.is(message::header(headers, ACCESS_HEADER)) {
-        headers.remove(ACCESS_HEADER);
+    // The user's own server may have a use for headers of these names.
+    for (name, secret) in [(ACCESS_HEADER, &sandbox.tokens.access), (KEY_HEADER, &fleet.key)] {
+        if secret.is(message::header(headers, name)) {
+            headers.remove(name);
+        }
     }
 }
 

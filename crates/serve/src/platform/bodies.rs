@@ -34,8 +34,13 @@ pub fn refuse_reboot(keep_memory: Option<bool>) -> Result<()> {
     }
 }
 
-pub fn timeout(seconds: Option<u32>) -> Duration {
-    seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()))
+/// For a call that starts or resumes a sandbox, which 0 would destroy before the reply.
+pub fn timeout(seconds: Option<u32>) -> Result<Duration> {
+    match seconds {
+        None => Ok(DEFAULT_TIMEOUT),
+        Some(0) => Err(Failure::invalid("timeout must be at least 1 (second)")),
+        Some(seconds) => Ok(Duration::from_secs(seconds.into())),
+    }
 }
 
 #[derive(Deserialize)]
@@ -74,12 +79,9 @@ impl Create {
         refuse_reboot(self.auto_pause_memory)?;
         let request = self.network.unwrap_or_default();
         let network = request.narrow(&granted.network, self.allow_internet_access)?;
-        if self.timeout == Some(0) {
-            return Err(Failure::invalid("timeout must be at least 1 (second)"));
-        }
         Ok(Terms {
             template: self.template,
-            timeout: timeout(self.timeout),
+            timeout: timeout(self.timeout)?,
             env: self.env_vars.unwrap_or_default(),
             grants: Grants { network, ..granted.clone() },
             auto_pause: self.auto_pause.unwrap_or(false),
@@ -119,4 +121,5 @@ pub struct Fork {
 #[serde(deny_unknown_fields)]
 pub struct TakeSnapshot {
     pub name: Option<String>,
+    pub memory: Option<bool>,
 }

@@ -17,12 +17,13 @@ use crate::{
     message::{self, Query, Request, Response, json, no_content},
     metrics,
     sandbox::Sandbox,
+    secrets::KEY_HEADER,
 };
 
 const MAX_FORKS: u32 = 100;
 
 pub async fn answer(fleet: Arc<Fleet>, request: &mut Request) -> Result<Response> {
-    if !fleet.key.is(message::header(request.headers(), "x-api-key")) {
+    if !fleet.key.is(message::header(request.headers(), KEY_HEADER)) {
         return Err(Failure::unauthorized("Invalid API key: send the one that abx-native serve printed, as X-API-Key"));
     }
     let body = message::read_whole(request.body_mut()).await?;
@@ -54,11 +55,7 @@ fn dispatch(fleet: &Arc<Fleet>, method: &Method, uri: &Uri, body: &[u8]) -> Resu
         }
         ("POST", ["sandboxes", id, "fork"]) => fork(fleet, &*fleet.find(id)?, parse(body)?),
         ("GET", ["sandboxes", id, "metrics"]) => measure(&*fleet.find(id)?, &query),
-        ("POST", ["sandboxes", id, "snapshots"]) => {
-            let bodies::TakeSnapshot { name } = parse(body)?;
-            let snapshot = fleet.snapshots.take(&*fleet.find(id)?, name.as_deref())?;
-            Ok(json(StatusCode::CREATED, &views::snapshot(&snapshot)))
-        }
+        ("POST", ["sandboxes", id, "snapshots"]) => snapshot(fleet, &*fleet.find(id)?, parse(body)?),
         ("GET", ["snapshots"]) => listing::snapshots(fleet, &query),
         ("DELETE", ["templates", reference]) if *reference != "tags" => {
             let reference = percent_encoding::percent_decode_str(reference).decode_utf8_lossy();
@@ -81,7 +78,7 @@ fn create(fleet: &Arc<Fleet>, mut request: bodies::Create) -> Result<Response> {
 
 fn connect(fleet: &Fleet, sandbox: &Sandbox, request: bodies::Connect) -> Result<Response> {
     refuse_reboot(request.memory)?;
-    let timeout = timeout(request.timeout);
+    let timeout = timeout(request.timeout)?;
     if sandbox.resume(timeout)? {
         return Ok(json(StatusCode::CREATED, &views::access(fleet, sandbox)));
     }
@@ -91,7 +88,7 @@ fn connect(fleet: &Fleet, sandbox: &Sandbox, request: bodies::Connect) -> Result
 
 fn resume(fleet: &Fleet, sandbox: &Sandbox, request: bodies::Connect) -> Result<Response> {
     refuse_reboot(request.memory)?;
-    let resumed = sandbox.resume(timeout(request.timeout))?;
+    let resumed = sandbox.resume(timeout(request.timeout)?)?;
     resumed
         .then(|| json(StatusCode::CREATED, &views::access(fleet, sandbox)))
         .ok_or_else(|| already(sandbox, "running"))
@@ -106,12 +103,19 @@ fn already(sandbox: &Sandbox, state: &str) -> Failure {
     Failure::new(StatusCode::CONFLICT, format!("sandbox {} is already {state}", sandbox.id))
 }
 
+fn snapshot(fleet: &Fleet, sandbox: &Sandbox, request: bodies::TakeSnapshot) -> Result<Response> {
+    if request.memory == Some(true) {
+        return Err(Failure::unsupported("memory in a snapshot: it holds files alone"));
+    }
+    Ok(json(StatusCode::CREATED, &views::snapshot(&fleet.snapshots.take(sandbox, request.name.as_deref())?)))
+}
+
 fn fork(fleet: &Arc<Fleet>, parent: &Sandbox, request: bodies::Fork) -> Result<Response> {
     let count = request.count.unwrap_or(1);
     if !(1..=MAX_FORKS).contains(&count) {
         return Err(Failure::invalid(format!("count is from 1 to {MAX_FORKS}")));
     }
-    let outcomes = fleet.fork(parent, count, timeout(request.timeout))?.into_iter().map(|outcome| match outcome {
+    let outcomes = fleet.fork(parent, count, timeout(request.timeout)?)?.into_iter().map(|outcome| match outcome {
         Ok(copy) => json!({ "sandbox": views::access(fleet, &copy) }),
         Err(failure) => json!({ "error": failure.json() }),
     });

@@ -33,6 +33,9 @@ pub fn listed(fleet: &Fleet, sandbox: &Sandbox, record: &Record) -> Value {
         "memoryMB": record.memory_mib.unwrap_or(fleet.size.mem_total >> 20),
         "diskSizeMB": (fleet.size.disk_total >> 20).min(i32::MAX as u64),
         "volumeMounts": [],
+        // Null says that a paused sandbox is kept for good. The Python SDK fails without them.
+        "pausedRetentionSeconds": null,
+        "expiresAt": null,
     });
     joined([identity(sandbox), status])
 }

@@ -155,6 +155,49 @@ for _ in range(6000):
     }
   });
 
+  test("a setTimeout that was made in time counts, though the supervisor was busy until past the end", async () => {
+    const world = new World(variant);
+    const sandbox = await world.create();
+    const { supervisor } = await processesOf(sandbox);
+    await sandbox.setTimeout(2);
+    process.kill(supervisor, "SIGSTOP");
+    const extended = sandbox.setTimeout(100);
+    try {
+      // The clock: a sandbox with the same lifetime, started later, runs out.
+      await world.create({ timeout: 2 });
+      await eventually(() => expect(world.stored()).toEqual([sandbox.id]));
+    } finally {
+      process.kill(supervisor, "SIGCONT");
+    }
+    await extended;
+    expect(await sh(sandbox, "echo alive")).toBe("alive");
+  });
+
+  test("a damaged record hides no other sandbox, and its files stay until it is killed", async () => {
+    const world = new World(variant);
+    const [damaged, whole] = [await world.create(), await world.create()];
+    const { all, supervisor } = await processesOf(damaged);
+    await damaged.pause();
+    process.kill(supervisor, "SIGKILL");
+    await eventually(() => expect(alive(all)).toEqual([]));
+    for (const content of ["", "{", "\0\0"]) {
+      fs.writeFileSync(join(world.state, "sandboxes", damaged.id, "record.json"), content);
+      expect(ids(await world.Sandbox.list(LOCAL))).toEqual([whole.id]);
+      await expect(damaged.resume()).rejects.toThrow("is damaged");
+    }
+    await world.Sandbox.killById(damaged.id, LOCAL);
+    expect(world.stored()).toEqual([whole.id]);
+  });
+
+  test("a paused sandbox ends when its state folder is deleted", async () => {
+    const world = new World(variant);
+    const sandbox = await world.create();
+    const { all } = await processesOf(sandbox);
+    await sandbox.pause();
+    fs.rmSync(world.state, { recursive: true });
+    await eventually(() => expect(alive(all)).toEqual([]));
+  });
+
   test("a paused sandbox can be killed", async () => {
     const world = new World(variant);
     const sandbox = await world.create();

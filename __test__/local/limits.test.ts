@@ -1,6 +1,6 @@
 // Each hog here takes a fixed amount and then waits a few seconds, so a limit that fails harms nothing.
 import { expect, test } from "vitest";
-import { World, dedent, eachVariant, python, refused, sh } from "./harness.js";
+import { LOCAL, World, dedent, eachVariant, python, refused, sh } from "./harness.js";
 
 const hog = (mib: number) => `python3 -c 'import time; held = b"x" * (${mib} << 20); time.sleep(10)'`;
 
@@ -12,7 +12,15 @@ eachVariant((variant) => {
       expect(result.out_of_memory).toBe(true);
       expect(result.exit_code).not.toBe(0);
     }
-    for (const command of ["kill -9 $$", "exit 137", `${hog(400)}; true`]) {
+    for (const [command, exit_code] of [
+      [`${hog(400)} | tail -1`, 0],
+      [`(${hog(400)}); exit 3`, 3],
+    ] as const) {
+      const result = await sandbox.commands.run(["sh", "-c", command]);
+      expect(result).toMatchObject({ exit_code, out_of_memory: true });
+      expect(result.signal).toBeFalsy();
+    }
+    for (const command of ["kill -9 $$", "exit 137"]) {
       expect((await sandbox.commands.run(["sh", "-c", command])).out_of_memory, command).toBeFalsy();
     }
   });
@@ -60,6 +68,13 @@ eachVariant((variant) => {
     const sandbox = await new World(variant).create({ cpu: 1 });
     const widen = "print(attempt(os.sched_setaffinity, 0, range(64)), len(os.sched_getaffinity(0)))";
     expect(await python(sandbox, widen)).toBe("EPERM 1");
+  });
+
+  test("the cores and memory that are reported are those that it has", async () => {
+    const world = new World(variant);
+    const sandbox = await world.create({ cpu: 1000, memory: 128 });
+    expect(await world.Sandbox.list(LOCAL)).toMatchObject([{ cpu_count: Number(await sh(sandbox, "nproc")) }]);
+    expect([await sandbox.getMetrics()].flat()).toMatchObject([{ mem_total: 128 << 20 }]);
   });
 
   test("processes are capped for each sandbox, root's too", async () => {

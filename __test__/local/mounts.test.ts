@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -7,6 +8,7 @@ import {
   SECRET,
   World,
   alive,
+  copyPackage,
   eachVariant,
   eventually,
   landlockVersion,
@@ -146,11 +148,17 @@ eachVariant((variant) => {
     world.project("project/data");
     const mounts = [
       { host, path: "/work", writable: true },
-      { host: join(host, "data"), path: "/data" },
+      { host: join(host, "data"), path: "/data", writable: true },
     ];
     const sandbox = await world.create({ mounts });
     await sh(sandbox, `mv /work/data /work/old; ln -s '${world.home}/.ssh' /work/data`);
     await expect(world.create({ mounts })).rejects.toThrow("symbolic link within a writable mount");
+    fs.symlinkSync(join(host, "data"), join(world.home, "indirect"));
+    for (const later of [`${host}/data`, `${host}/data/`, `${host}/data/id_decoy`, `${world.home}/indirect`]) {
+      await expect(world.create({ mounts: [{ host: later, path: "/data" }] })).rejects.toThrow(
+        `${host}/data is a symbolic link`,
+      );
+    }
 
     const { all, supervisor } = await processesOf(sandbox);
     await sandbox.pause();
@@ -158,6 +166,119 @@ eachVariant((variant) => {
     await eventually(() => expect(alive(all)).toEqual([]));
     await expect(sandbox.resume()).rejects.toThrow("now leads through a symbolic link");
     expect(world.stored()).toEqual([sandbox.id]);
+  });
+
+  test("the caller's own link to a project is followed, time after time", async () => {
+    const world = new World(variant);
+    const host = join(world.home, "current");
+    fs.symlinkSync(world.project(), host);
+    for (const writable of [true, true, false]) {
+      expect(await sh(await world.create({ mounts: [{ host, path: "/work", writable }] }), "cat /work/README")).toBe(
+        "hello",
+      );
+    }
+  });
+
+  test("what is read-only cannot be written through another mount, nor moved aside with its parent", async () => {
+    const world = new World(variant);
+    const all = world.project("all");
+    for (const name of ["group/repo/.git/config", "conf/prod/file", "deep/cache/covered"])
+      world.write(`all/${name}`, "");
+    const sandbox = await world.create({
+      mounts: [
+        { host: all, path: "/all", writable: true },
+        { host: `${all}/group/repo`, path: "/repo", writable: true },
+        { host: `${all}/conf/prod`, path: "/prod" },
+        { host: world.project("cache"), path: "/all/deep/cache" },
+      ],
+    });
+    for (const path of ["group/repo/.git/config", "conf/prod/file"])
+      expect(await refused(sandbox, `echo x > /all/${path}`)).toContain("Read-only");
+    for (const path of ["group", "group/repo", "group/repo/.git", "conf", "conf/prod", "deep"])
+      expect(await refused(sandbox, `mv /all/${path} /all/${path}.old`)).toContain("busy");
+    await sh(sandbox, "touch /all/group/repo/new /all/conf/new /all/deep/new /repo/other");
+  });
+
+  test("this package cannot be changed from inside, as the next create runs it unconfined", async () => {
+    const world = new World(variant);
+    const host = world.project();
+    const installed = copyPackage(join(host, "node_modules/abx-native"));
+    execFileSync("chown", ["-R", `${world.uid}:${fs.statSync(host).gid}`, host]);
+    const caller = world.caller({ package: installed });
+    const user = await caller.create({ mounts: [{ host, path: "/work", writable: true }] });
+    for (const path of [
+      "",
+      "/abx-native",
+      "/abx-native/package.json",
+      "/abx-native/dist",
+      "/abx-native/dist/abx-native",
+    ])
+      expect(await refused(user, `mv /work/node_modules${path} /work/node_modules${path}.old`)).toMatch(
+        /Read-only|busy/,
+      );
+    await sh(user, "mkdir /work/node_modules/other");
+
+    const checkout = await caller.create({ mounts: [{ host: installed, path: "/work", writable: true }] });
+    expect(await refused(checkout, "rm /work/dist/abx-native")).toContain("Read-only");
+    await sh(checkout, "touch /work/package.json /work/new");
+    const program = [{ host: `${installed}/dist/abx-native`, path: "/program", writable: true }];
+    await expect(caller.create({ mounts: program })).rejects.toThrow("cannot be writable");
+  });
+
+  test("a move or a removal that could not finish deletes nothing", async () => {
+    const world = new World(variant);
+    const host = world.project();
+    const sandbox = await world.create({
+      mounts: [
+        { host, path: "/home/user/a/b/project", writable: true },
+        { host: world.write("single", "one"), path: "/home/user/c/single", writable: true },
+      ],
+    });
+    await sh(
+      sandbox,
+      "mkdir -p d/closed; for at in a c d d/closed; do touch $at/1 $at/2 $at/3; done; chmod 500 d/closed",
+    );
+    const listing = "find . /tmp | sort";
+    const before = await sh(sandbox, listing);
+    for (const path of ["a/b/project", "a", "c", "c/single", "d"]) {
+      const reason = path === "d" ? /permission denied/i : /is a mount/;
+      await expect(sandbox.files.move(`/home/user/${path}`, "/tmp/moved")).rejects.toThrow(reason);
+      await expect(sandbox.files.remove(`/home/user/${path}`)).rejects.toThrow(reason);
+    }
+    expect(await sh(sandbox, listing)).toBe(before);
+  });
+
+  test("files.write reaches every name of a file", async () => {
+    const world = new World(variant);
+    const host = world.project();
+    fs.linkSync(join(host, "README"), join(host, "twin"));
+    const sandbox = await world.create({ mounts: [{ host, path: "/work", writable: true }] });
+    await sandbox.files.write("/work/README", "new");
+    expect([fs.readFileSync(join(host, "twin"), "utf8"), fs.readdirSync(host)]).toEqual(["new", ["README", "twin"]]);
+  });
+
+  test.runIf(variant.root)("root uses files of other groups and users as the folder's owner could", async () => {
+    const world = new World(variant);
+    const host = world.project();
+    fs.chownSync(join(host, "README"), 0, 50);
+    fs.chownSync(world.write("project/shared", ""), 61_001, 0);
+    fs.chmodSync(join(host, "shared"), 0o660);
+    fs.chownSync(world.write("project/private", SECRET, 0o600), 61_001, 61_001);
+    const sandbox = await world.create({ mounts: [{ host, path: "/work", writable: true }] });
+    await sh(sandbox, "cd /work; echo more >> README; echo more >> shared; mv private renamed");
+    expect(await refused(sandbox, "cat /work/renamed")).toContain("Permission denied");
+  });
+
+  test("a setgid folder can be copied and changed where no mount is writable", async () => {
+    const world = new World(variant);
+    const host = world.project();
+    fs.chmodSync(host, 0o2775);
+    const sandbox = await world.create({ mounts: [{ host, path: "/work" }] });
+    expect(await sh(sandbox, "cp -a /work copy; chmod 755 copy; stat -c %a copy")).toBe("2755");
+    expect(await refused(sandbox, "chmod u+s copy/README")).toContain("not permitted");
+    const writer = await world.create({ mounts: [{ host, path: "/work", writable: true }] });
+    expect(await refused(writer, "mkdir /work/new; chmod 755 /work/new")).toContain("not permitted");
+    await sh(writer, "cp -r /work/new /work/copy; chmod 00755 /work/new");
   });
 
   test("a socket in a read-only mount cannot be connected to, unless it is the mount", async () => {
@@ -214,6 +335,9 @@ eachVariant((variant) => {
     ]) {
       await expect(world.create({ mounts: [{ host, path }] })).rejects.toThrow(`mounts: ${path} `);
     }
+    await expect(world.create({ mounts: [{ host, path: "/usr/src/no-such-app" }] })).rejects.toThrow(
+      "choose a path outside /usr",
+    );
     await expect(
       world.create({
         mounts: [

@@ -3,7 +3,8 @@ import { execFileSync } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { createServer } from "node:http";
-import { createServer as createRawServer } from "node:net";
+import { once } from "node:events";
+import { createConnection, createServer as createRawServer } from "node:net";
 import type { Sandbox } from "abx-native";
 import { expect, test } from "vitest";
 import { World, background, eachVariant, eventually, landlockVersion, listen, python, sh } from "./harness.js";
@@ -127,6 +128,35 @@ eachVariant((variant) => {
     skip((await sandbox.commands.run("python3 -c 'import ensurepip'")).exit_code !== 0, "this Python has no ensurepip");
     const install = `env/bin/pip install -q --disable-pip-version-check --index-url http://${address}/simple decoy`;
     expect(await sh(sandbox, `python3 -m venv env; ${install}; env/bin/python -c 'import decoy'`)).toBe("installed");
+  });
+
+  test("with an allow list, its own servers are reached by any of its own addresses", async ({ skip }) => {
+    const sandbox = await new World(variant).create({ network: { allow: [] } });
+    skip((await sandbox.commands.run("curl --version")).exit_code !== 0, "there is no curl");
+    await sh(sandbox, "echo own > page");
+    await background(sandbox, "python3", "-m", "http.server", "3000");
+    await sandbox.network.waitForPort(3000);
+    const script = "for host in 0.0.0.0 $(uname -n) 127.0.0.2; do curl -sS http://$host:3000/page; done";
+    expect(await sh(sandbox, script)).toBe("own\nown\nown");
+  });
+
+  test("an exposed port outlasts clients that leave a silent server, and answers one that has only stopped sending", async () => {
+    const sandbox = await new World(variant).create();
+    const server = `
+import socket
+server, held = socket.create_server(("127.0.0.1", 3000)), []
+while True:
+    held.append(server.accept()[0])
+    try: held[-1].send(held[-1].recv(1) + held[-1].recv(1))
+    except OSError: pass`;
+    await background(sandbox, "python3", "-c", server);
+    await sandbox.network.waitForPort(3000);
+    const port = Number(new URL(await sandbox.network.expose(3000)).port);
+    for (let round = 0; round < 300; round++) {
+      const client = createConnection(port, "127.0.0.1").end("x");
+      expect(String(await once(client, "data"))).toBe("x");
+      client.destroy();
+    }
   });
 
   test("expose gives each sandbox's port 3000 a URL of its own, until it ends", async () => {

@@ -11,7 +11,9 @@ eachVariant((variant) => {
     expect(await sh(sandbox, "id -un; id -u; pwd; echo $HOME; uname -n")).toBe(
       "user\n1000\n/home/user\n/home/user\nsandbox",
     );
-    expect(await sh(sandbox, "ls -A /home; find /home/user /tmp /var/tmp/ /dev/shm -mindepth 1")).toBe("user");
+    expect(await sh(sandbox, "ls -A /home; find /home/user /tmp /var/tmp/ /dev/shm -mindepth 1")).toBe(
+      "user\n/home/user/.local\n/home/user/.local/lib",
+    );
   });
 
   test("the host's home and /tmp are not there, by command, by files or by link", async () => {
@@ -33,9 +35,9 @@ eachVariant((variant) => {
 
   test("/etc is built from a list, so neither a secret nor its backup is there", async () => {
     const sandbox = await new World(variant).create();
-    const secrets =
-      "shadow shadow- gshadow gshadow- passwd- ssl/private ssh sudoers npmrc pip.conf gitconfig machine-id";
+    const secrets = "shadow shadow- gshadow gshadow- passwd- ssl/private ssh sudoers npmrc pip.conf machine-id";
     expect(await sh(sandbox, `cd /etc; for name in ${secrets}; do [ ! -e $name ] || echo $name; done`)).toBe("");
+    expect(await sh(sandbox, "cat /etc/gitconfig")).toBe("[user]\n\tname = user\n\temail = user@sandbox.invalid");
     expect(await sh(sandbox, "cut -d: -f1 /etc/passwd")).toBe("root\nuser\nnobody");
     expect(await sh(sandbox, "find /usr/local/etc /usr/etc/npmrc -type f -size +0 2>/dev/null || :")).toBe("");
   });
@@ -78,7 +80,7 @@ eachVariant((variant) => {
       mounts = {line.split()[4] for line in open("/proc/self/mountinfo")}
       print(*sorted(m for m in mounts if os.path.isdir(m) and not os.statvfs(m).f_flag & os.ST_RDONLY))`,
     );
-    expect(writable).toBe("/dev/pts /dev/shm /home/user /proc /tmp");
+    expect(writable).toBe("/dev/pts /dev/shm /home/user /proc /tmp /var/tmp");
     const knobs = "find /proc/sys /proc/sysrq-trigger /proc/irq /proc/bus /sys -writable 2>/dev/null || :";
     expect(await sh(sandbox, knobs)).toBe("");
     expect(await refused(sandbox, "touch /new")).toContain("Read-only");

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { LOCAL, SECRET, World, eachVariant, python, sh } from "./harness.js";
+import { LOCAL, SECRET, World, eachVariant, eventually, python, sh } from "./harness.js";
 
 eachVariant((variant) => {
   test("many sandboxes start from one snapshot, each with files of its own", async () => {
@@ -33,11 +33,55 @@ eachVariant((variant) => {
     const before = await sh(original, describe);
     const copy = await world.create({ template: await original.createSnapshot() });
     expect(await sh(copy, describe)).toBe(before);
-    expect(await sh(copy, "cat sealed/file; ls -A mounted")).toBe("in");
+    expect(await sh(copy, "cat sealed/file; test ! -e mounted")).toBe("in");
     expect(await python(copy, 'print(os.getxattr("tool", "user.note"), os.stat("sparse").st_blocks < 99)')).toBe(
       "b'kept' True",
     );
     expect(await sh(original, "stat -c %a sealed/file")).toBe("0");
+  });
+
+  test("what was made only for a mount to land on is left out", async () => {
+    const world = new World(variant);
+    const [file, folder] = [world.write("settings", "set"), world.project()];
+    const original = await world.create({
+      mounts: [
+        { host: file, path: "/home/user/a/b/file" },
+        { host: folder, path: "/home/user/used/folder" },
+        { host: folder, path: "/tmp/folder" },
+      ],
+    });
+    await sh(original, "touch used/own");
+    const copy = await world.create({ template: await original.createSnapshot() });
+    expect(await sh(copy, "find * /tmp")).toBe("used\nused/own\n/tmp");
+  });
+
+  test("a move that is under way is finished first, and the lifetime stands still", async () => {
+    const world = new World(variant);
+    const sandbox = await world.create();
+    await sh(sandbox, "mkdir many; cd many; seq 4000 | xargs touch");
+    const end = async () => new Date((await world.Sandbox.list(LOCAL))[0]!.end_at!).getTime();
+    const endBefore = await end();
+    const moved = sandbox.files.move("/home/user/many", "/tmp/many");
+    await eventually(() =>
+      expect(fs.readdirSync(join(world.state, "sandboxes", sandbox.id, "files/tmp"))).not.toEqual([]),
+    );
+    const template = await sandbox.createSnapshot();
+    await moved;
+    expect(await end()).toBeGreaterThan(endBefore);
+    expect(await sh(await world.create({ template }), "ls; ls -A /tmp; ls /tmp/many | wc -l")).toBe("many\n4000");
+  });
+
+  test("a damaged snapshot hides no other, and stays until it is deleted", async () => {
+    const world = new World(variant);
+    const sandbox = await world.create();
+    const [damaged, whole] = [await sandbox.createSnapshot(), await sandbox.createSnapshot()];
+    for (const content of ["", "{", "\0\0"]) {
+      fs.writeFileSync(join(world.state, "snapshots", damaged, "record.json"), content);
+      expect(await world.Sandbox.listSnapshots(LOCAL)).toMatchObject([{ snapshot_id: whole }]);
+      await expect(world.create({ template: damaged })).rejects.toThrow("is damaged");
+    }
+    await world.Sandbox.deleteSnapshot(damaged, LOCAL);
+    expect(world.stored("snapshots")).toEqual([whole]);
   });
 
   test("a link to the host is copied as a link", async () => {

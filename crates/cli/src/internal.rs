@@ -21,13 +21,14 @@ pub unsafe fn dispatch() -> Option<ExitCode> {
 }
 
 fn serve(confined: Confined) -> io::Result<()> {
-    let Confined { listener, user, home, workdir, env, notices, openat2_key } = confined;
-    abx_daemon::set_supervisor(Supervisor { notices, openat2_key });
+    let Confined { listener, user, home, workdir, env, notices, memory_mib, openat2_key } = confined;
+    abx_daemon::set_supervisor(Supervisor { notices, memory_mib, openat2_key });
     abx_daemon::serve(listener, abx_daemon::Settings { user, home, workdir, env })
 }
 
 struct Supervisor {
     notices: Notices,
+    memory_mib: Option<u64>,
     openat2_key: u64,
 }
 
@@ -38,6 +39,18 @@ impl abx_daemon::Supervisor for Supervisor {
 
     fn take_out_of_memory(&self, pid: u32) -> bool {
         self.notices.take_out_of_memory(pid)
+    }
+
+    fn memory_mib(&self) -> Option<u64> {
+        self.memory_mib
+    }
+
+    fn begin_change(&self) {
+        self.notices.begin_change();
+    }
+
+    fn end_change(&self) {
+        self.notices.end_change();
     }
 
     fn openat2_key(&self) -> u64 {

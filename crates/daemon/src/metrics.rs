@@ -1,4 +1,4 @@
-//! `/metrics`: what the sandbox's own processes and home use, out of what the machine has.
+//! `/metrics`: what the sandbox's own processes and home use, out of what they may use.
 
 use std::{
     cell::Cell,
@@ -42,7 +42,8 @@ impl Meter {
             since.elapsed().as_secs_f64() * f64::from(cores) * rustix::param::clock_ticks_per_second() as f64;
         let share = (ticks.saturating_sub(earlier_ticks) as f64 / available).min(1.0);
         let machine = rustix::system::sysinfo();
-        let mem_total = machine.totalram * u64::from(machine.mem_unit);
+        let limit = crate::supervisor::memory_mib().map_or(u64::MAX, |mib| mib.saturating_mul(1 << 20));
+        let mem_total = limit.min(machine.totalram * u64::from(machine.mem_unit));
         let mem_used =
             members.iter().map(|member| member.resident_pages).sum::<u64>() * rustix::param::page_size() as u64;
         let report = serde_json::json!({

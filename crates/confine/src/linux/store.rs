@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::context::Context;
 use super::message::{self, Job, Request, Task};
-use super::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, Slot, StateFolder, Stored};
+use super::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, Slot, StateFolder, Stored, is_damaged};
 use super::{Env, SUPERVISE_COMMAND, supervisor};
 use crate::{Error, Record, Snapshot, Spec};
 
@@ -56,12 +56,15 @@ impl Store {
         Ok(Stored::load(&self.find(id)?)?.ok_or_else(|| Error::NotFound(id.into()))?.record(id))
     }
 
-    /// Newest first.
+    /// Newest first. One whose record is damaged is passed over.
     pub fn list(&self) -> Result<Vec<Record>, Error> {
         let mut records = Vec::new();
         for slot in self.state.sandboxes.slots()? {
             let slot = slot?;
-            records.extend(Stored::load(&slot)?.map(|stored| stored.record(&slot.id)));
+            match Stored::load(&slot) {
+                Err(error) if is_damaged(&error) => {}
+                stored => records.extend(stored?.map(|stored| stored.record(&slot.id))),
+            }
         }
         records.sort_by_key(|record| std::cmp::Reverse(record.started_at));
         Ok(records)
@@ -113,7 +116,7 @@ impl Store {
 
     /// Copies the sandbox's home and `/tmp`, with its commands stopped meanwhile.
     pub fn create_snapshot(&self, id: &str) -> Result<Snapshot, Error> {
-        self.ask_or(id, &Request::Snapshot, |slot, _| self.state.create_snapshot(&slot))
+        self.ask_or(id, &Request::Snapshot, |slot, stored| self.state.create_snapshot(&slot, stored))
     }
 
     /// Oldest first.
@@ -161,7 +164,11 @@ impl Store {
                 Err(error) => return Err(error.into()),
             }
             if slot.try_lock(Lock::Exclusive)? {
-                let Some(stored) = slot.read::<Stored>()?.filter(Stored::paused) else {
+                let stored = match slot.read::<Stored>() {
+                    Err(error) if is_damaged(&error) && matches!(request, Request::Kill) => None,
+                    stored => stored?,
+                };
+                let Some(stored) = stored.filter(Stored::paused) else {
                     slot.remove()?;
                     return Err(Error::NotFound(id.into()));
                 };

@@ -6,6 +6,7 @@ mod listing;
 pub mod metadata;
 mod moving;
 mod paths;
+mod removal;
 pub mod staging;
 mod watch;
 mod watchers;
@@ -13,7 +14,6 @@ mod watchers;
 use std::{io, path::Path, rc::Rc};
 
 use abx_wire::{Code, Status, filesystem::*};
-use rustix::{fs::AtFlags, io::Errno};
 
 use self::guard::Place;
 pub use self::{
@@ -27,6 +27,7 @@ use crate::{
     feed::Feed,
     message::Response,
     rpc::Call,
+    supervisor::Change,
 };
 
 pub async fn answer(settings: &'static Settings, watchers: &Watchers, rpc: &str, call: Call<'_>) -> Option<Response> {
@@ -72,6 +73,7 @@ fn move_path(settings: &Settings, request: MoveRequest) -> Result<EntryResponse,
     let source = resolve(settings, stated("source", &request.source)?)?;
     let destination = resolve(settings, stated("destination", &request.destination)?)?;
     let both = format!("rename {} {}", source.display(), destination.display());
+    let _change = Change::begin();
     // Looked up first, so that a failed move makes no folders.
     let from = Place::of(&source).and_then(|place| place.stat().map(|_| place));
     let from = from.map_err(|error| lookup_failed("source file not found:", &both, error))?;
@@ -83,21 +85,12 @@ fn move_path(settings: &Settings, request: MoveRequest) -> Result<EntryResponse,
 
 fn remove(settings: &Settings, request: PathRequest) -> Result<Empty, Status> {
     let path = resolve(settings, stated("path", &request.path)?)?;
-    match Place::of(&path).and_then(|place| remove_tree(&place)) {
+    let _change = Change::begin();
+    match Place::of(&path).and_then(|place| removal::check(&place).and_then(|()| removal::remove_tree(&place))) {
         Err(error) if !is_missing(&error) => {
             Err(failed(format_args!("error removing file or directory: {}", path.display()), error))
         }
         _ => Ok(Empty {}),
-    }
-}
-
-fn remove_tree(place: &Place) -> io::Result<()> {
-    if place.name == "." {
-        return Err(Errno::INVAL.into());
-    }
-    match rustix::fs::unlinkat(&place.folder, &place.name, AtFlags::empty()) {
-        Err(Errno::ISDIR) => std::fs::remove_dir_all(guard::handle_path(&place.folder).join(&place.name)),
-        outcome => Ok(outcome?),
     }
 }
 

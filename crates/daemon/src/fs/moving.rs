@@ -3,13 +3,14 @@
 use std::{fs::File, io};
 
 use rustix::{
-    fs::{Access, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps},
+    fs::{AtFlags, FileType, Mode, OFlags, Timespec, Timestamps},
     io::Errno,
 };
 
 use super::{
     guard::{self, Place},
-    metadata, remove_tree,
+    metadata,
+    removal::{self, remove_tree},
     staging::Arrival,
 };
 use crate::limits::MAX_TREE_DEPTH;
@@ -20,10 +21,7 @@ pub fn rename(from: &Place, to: &Place) -> io::Result<()> {
         outcome => return Ok(outcome?),
     }
     // A source that could not be removed afterwards is refused before anything changes.
-    rustix::fs::accessat(&from.folder, ".", Access::WRITE_OK, AtFlags::empty())?;
-    if from.name == "." {
-        return Err(Errno::INVAL.into());
-    }
+    removal::check(from)?;
     // Two mounts may show the same files, and removing the source would then remove the copy.
     let identity = |place: &Place| place.stat().map(|stat| (stat.st_dev, stat.st_ino));
     if identity(to).ok() == Some(identity(from)?) {

@@ -23,6 +23,7 @@ use super::{
 use crate::{
     Settings,
     failure::{failed, invalid},
+    supervisor::Change,
 };
 
 /// As many as the kernel follows.
@@ -121,6 +122,7 @@ fn store(
         let mut draft = Draft::new(&place.folder, Arrival::Created, 0o666)?;
         fill(&mut draft.file)?;
         metadata::write(&draft.file, metadata)?;
+        let _change = Change::begin();
         return Ok(draft.publish(place)?);
     };
     // A rename needs no right to the file that it replaces.
@@ -134,10 +136,18 @@ fn store(
     fill(&mut draft.file)?;
     metadata::write(&draft.file, metadata)?;
     rustix::fs::fchmod(&draft.file, Mode::from_raw_mode(mode & 0o777))?;
+    let _change = Change::begin();
+    // A rename would leave the file's other names with the old content.
+    if place.stat().is_ok_and(|stat| guard::kind(&stat).is_file() && stat.st_nlink > 1) {
+        return overwrite(place, &mut draft.file, metadata);
+    }
     match draft.publish(place) {
         // The file is a mount of its own, or its folder is closed to us. At least all of the content has arrived.
         Err(Errno::BUSY | Errno::XDEV | Errno::ACCESS | Errno::PERM | Errno::ROFS) => {
-            overwrite(place, &mut draft.file, metadata)
+            let written = overwrite(place, &mut draft.file, metadata);
+            // Its temporary name goes within the change.
+            drop(draft);
+            written
         }
         outcome => Ok(outcome?),
     }

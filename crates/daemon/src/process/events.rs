@@ -67,11 +67,8 @@ pub fn ended(Outcome { status, out_of_memory }: Outcome) -> EventFrame {
             None => format!("signal: signal {number}"),
         },
     };
-    let (text, error) = match exit_code {
-        0 => (text, None),
-        _ if out_of_memory => ("signal: killed".into(), Some("signal: killed (out of memory)".into())),
-        _ => (text.clone(), Some(text)),
-    };
+    let error =
+        if out_of_memory { Some(format!("{text} (out of memory)")) } else { (exit_code != 0).then(|| text.clone()) };
     frame(Kind::End(Ended { exit_code, exited: status.exited(), status: text, error }))
 }
 

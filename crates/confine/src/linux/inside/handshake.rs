@@ -27,7 +27,9 @@ pub struct Brief {
     pub env: Env,
     pub workdir: PathBuf,
     pub cpus: Option<u32>,
-    pub memory_limited: bool,
+    pub memory_mib: Option<u64>,
+    /// Whether any of the caller's files can be changed.
+    pub writes_to_host: bool,
     pub proxied: bool,
     pub host_network: bool,
     /// The mounts through which the host's sockets may be reached. `None` if the view has no mount that needs guarding.
@@ -70,7 +72,7 @@ impl Handles {
     /// Sends them all, and keeps only the notices.
     pub(super) fn hand_over(self, supervisor: &UnixStream) -> io::Result<Notices> {
         let mut fds = vec![self.init.as_fd(), self.lifeline.as_fd()];
-        fds.extend([&self.notices.0, &self.proc, &self.shared_memory, &self.segments].map(File::as_fd));
+        fds.extend([&self.notices.file, &self.proc, &self.shared_memory, &self.segments].map(File::as_fd));
         fds.extend(self.proxy.as_ref().map(AsFd::as_fd));
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_HANDLES))];
         let mut rights = SendAncillaryBuffer::new(&mut space);
@@ -89,7 +91,7 @@ impl Handles {
         Ok(Self {
             init: next()?,
             lifeline: next()?,
-            notices: Notices(next()?.into()),
+            notices: Notices::over(next()?.into()),
             proc: next()?.into(),
             shared_memory: next()?.into(),
             segments: next()?.into(),

@@ -32,6 +32,7 @@ pub struct Confined {
     pub workdir: PathBuf,
     pub env: Env,
     pub notices: Notices,
+    pub memory_mib: Option<u64>,
     /// `openat2` is refused unless this is its fifth argument. Commands must never learn it.
     pub openat2_key: u64,
 }
@@ -83,6 +84,7 @@ pub unsafe fn enter() -> io::Result<Confined> {
         workdir: brief.workdir,
         env: brief.env,
         notices,
+        memory_mib: brief.memory_mib,
         openat2_key,
     })
 }

@@ -72,8 +72,9 @@ fn rules(brief: &Brief, openat2_key: u64) -> Vec<Rule> {
     let mut rules = Vec::new();
     let mut refuse = |call, tests: &[Test], errno| rules.push(Rule { call, tests: tests.into(), errno });
 
-    // A setuid file in a writable mount would be one on the host.
-    let setuid = S_ISUID | S_ISGID;
+    // A setuid file in a writable mount would be one on the host. A filter cannot tell a file from a folder, where
+    // setgid is harmless and common, so that bit is let through only when nothing reaches the host.
+    let setuid = if brief.writes_to_host { S_ISUID | S_ISGID } else { S_ISUID };
     for &(call, flags) in OPENS {
         refuse(call, &[HasAny(flags, (O_CREAT | O_TMPFILE & !O_DIRECTORY) as u32), HasAny(flags + 1, setuid)], EPERM);
     }
@@ -101,7 +102,7 @@ fn rules(brief: &Brief, openat2_key: u64) -> Vec<Rule> {
     if brief.cpus.is_some() {
         refuse(SYS_sched_setaffinity, &[], EPERM);
     }
-    if brief.memory_limited {
+    if brief.memory_mib.is_some() {
         // Its pages belong to no process and no mount, so they cannot be counted. Callers fall back to /dev/shm.
         refuse(SYS_memfd_create, &[], ENOSYS);
         refuse(SYS_memfd_secret, &[], ENOSYS);

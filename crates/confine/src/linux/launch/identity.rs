@@ -33,11 +33,9 @@ impl Identity {
         if !geteuid().is_root() {
             return Ok(Self::Caller);
         }
-        let map = fs::read_to_string("/proc/self/uid_map").map_err(|error| super::unavailable(error.to_string()))?;
-        let numbers: Vec<u64> = map.split_whitespace().filter_map(|number| number.parse().ok()).collect();
-        let mapped = |ids: &&Range<u32>| {
-            numbers.chunks_exact(3).any(|line| line[0] <= ids.start.into() && line[0] + line[2] >= ids.end.into())
-        };
+        let known = mapped_ids("uid_map").map_err(|error| super::unavailable(error.to_string()))?;
+        let mapped =
+            |ids: &&Range<u32>| known.iter().any(|it| it.start <= ids.start.into() && it.end >= ids.end.into());
         let ids = SPARE_IDS.iter().find(mapped).ok_or_else(|| Error::Unavailable {
             cause: "this process is root in a user namespace that has no spare uid to run the sandbox as".into(),
             remedy: "Run as an ordinary user.".into(),
@@ -68,12 +66,38 @@ impl Identity {
 }
 
 /// Maps one uid and one gid of `process`'s user namespace to those outside it.
-pub(super) fn write_maps(process: Pid, inside: (u32, u32), outside: (u32, u32)) -> io::Result<()> {
+fn write_maps(process: Pid, inside: (u32, u32), outside: (u32, u32)) -> io::Result<()> {
     for (map, inside, outside) in [("uid_map", inside.0, outside.0), ("gid_map", inside.1, outside.1)] {
         fs::write(format!("/proc/{}/{map}", process.as_raw_nonzero()), format!("{inside} {outside} 1"))
             .on("write", map)?;
     }
     Ok(())
+}
+
+/// For an idmapped mount: shows `owner` as `sandbox_id`, and the other ids as themselves. The kernel lets nobody
+/// change a file whose user or group has no mapping.
+pub(super) fn write_mount_maps(process: Pid, owner: (u32, u32), sandbox_id: u32) -> io::Result<()> {
+    for (map, owner) in [("uid_map", owner.0), ("gid_map", owner.1)] {
+        let mut lines = format!("{owner} {sandbox_id} 1\n");
+        let taken = [owner.min(sandbox_id), owner.max(sandbox_id)].map(u64::from);
+        for Range { mut start, end } in mapped_ids(map).on("read", map)? {
+            for stop in taken.into_iter().filter(|&id| id < end).chain([end]) {
+                if start < stop {
+                    lines += &format!("{start} {start} {}\n", stop - start);
+                }
+                start = start.max(stop + 1);
+            }
+        }
+        fs::write(format!("/proc/{}/{map}", process.as_raw_nonzero()), lines).on("write", map)?;
+    }
+    Ok(())
+}
+
+/// The ids that exist in this process's user namespace.
+fn mapped_ids(map: &str) -> io::Result<Vec<Range<u64>>> {
+    let map = fs::read_to_string(format!("/proc/self/{map}"))?;
+    let numbers: Vec<u64> = map.split_whitespace().filter_map(|number| number.parse().ok()).collect();
+    Ok(numbers.chunks_exact(3).map(|line| line[0]..line[0] + line[2]).collect())
 }
 
 /// Leaves root's ids and groups for good. The process must have one thread.

@@ -14,6 +14,7 @@ use std::process::Command;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 pub use identity::Identity;
+pub use mount_points::missing as missing_mount_points;
 
 use super::view::View;
 use super::{Env, sys};

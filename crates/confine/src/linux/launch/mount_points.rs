@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{FileType, Mode, OFlags, mkdirat, mknodat, openat};
 use rustix::io::Errno;
@@ -24,14 +24,32 @@ pub fn prepare(view: &View, identity: Identity) -> Result<(), Error> {
         };
         if let Err(error) = found {
             let kind = if bind.folder { "folder" } else { "file" };
+            let advice = match outer {
+                Entry::Bind(outer) if outer.origin != Origin::System => String::new(),
+                _ => format!("; it is read-only, so choose a path outside {}", outer_path.display()),
+            };
             return Err(Error::Invalid(format!(
-                "mounts: {} lies within {}, which must have a {kind} at that path, and no symbolic link on the way: {error}",
+                "mounts: {} lies within {}, which must have a {kind} at that path, and no symbolic link on the way: {error}{advice}",
                 path.display(),
                 outer_path.display()
             )));
         }
     }
     Ok(())
+}
+
+/// The host paths of what [`prepare`] will make in the sandbox's own folders.
+pub fn missing(view: &View) -> Vec<PathBuf> {
+    let mut missing = Vec::new();
+    for (path, _) in view.binds() {
+        if let Some((at, Entry::Bind(outer))) = view.enclosing(path)
+            && outer.origin == Origin::Own
+        {
+            let point = outer.source.join(path.strip_prefix(at).expect("it encloses the path"));
+            missing.extend(point.ancestors().take_while(|it| it.symlink_metadata().is_err()).map(PathBuf::from));
+        }
+    }
+    missing
 }
 
 /// Opens the file or `folder` at `path` under `root`. With a `maker`, what is missing is made, and is theirs.

@@ -91,6 +91,6 @@ unsafe fn idmap(owner: (u32, u32), sandbox_id: u32) -> io::Result<File> {
         let _ = io::Read::read(&mut wait, &mut [0]);
         sys::exit_child(0)
     };
-    identity::write_maps(holder.0, owner, (sandbox_id, sandbox_id))?;
+    identity::write_mount_maps(holder.0, owner, sandbox_id)?;
     File::open(format!("/proc/{}/ns/user", holder.0.as_raw_nonzero()))
 }

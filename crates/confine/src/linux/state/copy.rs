@@ -21,16 +21,19 @@ const MAX_DEPTH: usize = 200;
 /// The kernel's limit, on a value and on the list of names alike.
 const MAX_ATTRIBUTE_BYTES: usize = 65536;
 
-pub fn tree(from: &Path, to: &Path, owner: Identity) -> io::Result<()> {
+/// The `placeholders`, which are relative to `from`, are left out while they are empty.
+pub fn tree(from: &Path, to: &Path, owner: Identity, placeholders: &[PathBuf]) -> io::Result<()> {
     private_folder().create(to)?;
     let target = File::open(to)?;
-    let mut copier = Copier { root: &target, owner, linked: HashMap::new(), buffer: vec![0; MAX_ATTRIBUTE_BYTES] };
+    let mut copier =
+        Copier { root: &target, owner, placeholders, linked: HashMap::new(), buffer: vec![0; MAX_ATTRIBUTE_BYTES] };
     copier.contents(&pin(CWD, from)?, &target, Path::new(""))
 }
 
 struct Copier<'a> {
     root: &'a File,
     owner: Identity,
+    placeholders: &'a [PathBuf],
     /// The first copy of each inode that has several names, relative to `root`.
     linked: HashMap<u64, PathBuf>,
     buffer: Vec<u8>,
@@ -58,7 +61,8 @@ impl Copier<'_> {
         if let Some(first) = self.linked.get(&metadata.ino()) {
             return Ok(at::linkat(self.root, first, to, name, AtFlags::empty())?);
         }
-        if !metadata.is_dir() && !metadata.is_file() {
+        let placeholder = self.placeholders.contains(&path);
+        if !metadata.is_dir() && (!metadata.is_file() || placeholder && metadata.len() == 0) {
             return Ok(());
         }
         // The copy keeps these bits, so that many creates can read a snapshot at once without changing it.
@@ -71,6 +75,10 @@ impl Copier<'_> {
         });
         if let Some(original) = original {
             std::fs::set_permissions(sys::path_of(pinned), original)?;
+        }
+        if placeholder {
+            // This fails for a folder that has been put to use.
+            let _ = at::unlinkat(to, name, AtFlags::REMOVEDIR);
         }
         copied
     }

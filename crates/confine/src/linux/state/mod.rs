@@ -2,11 +2,13 @@
 //!
 //! ```text
 //! format                        the version of everything below
-//! sandboxes/<id>/record.json    and daemon.sock, control.sock, files/home, files/tmp
-//! snapshots/<id>/record.json    and files/home, files/tmp
+//! sandboxes/<id>/record.json    and daemon.sock, control.sock, cover-<n>, files/{home,tmp,var-tmp}
+//! snapshots/<id>/record.json    and files/{home,tmp,var-tmp}
+//! grants/<hash>                 the path of a host folder that has been mounted writable
 //! ```
 
 mod copy;
+mod grants;
 mod remove;
 mod sandbox;
 mod shelf;
@@ -19,8 +21,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use sandbox::{CONTROL_SOCKET, DAEMON_SOCKET, Stored};
-pub use shelf::{Lock, Shelf, Slot};
+pub use grants::Grants;
+pub use sandbox::{CONTROL_SOCKET, DAEMON_SOCKET, OWN_FOLDERS, Stored};
+pub use shelf::{Lock, Shelf, Slot, is_damaged};
 
 use super::context::{Context, if_present};
 use super::{Env, sys};
@@ -32,6 +35,7 @@ const FORMAT: &str = "1";
 pub struct StateFolder {
     pub sandboxes: Shelf,
     pub snapshots: Shelf,
+    pub grants: Grants,
 }
 
 impl StateFolder {
@@ -41,12 +45,16 @@ impl StateFolder {
         let root = root.canonicalize().on("open the state folder", &root)?;
         check_private(&root)?;
         check_format(&root)?;
-        let shelf = |name| {
+        let part = |name| {
             let path = root.join(name);
             private_folder().recursive(true).create(&path).on("create", &path)?;
-            check_private(&path).map(|()| Shelf::at(path))
+            check_private(&path).map(|()| path)
         };
-        Ok(Self { sandboxes: shelf("sandboxes")?, snapshots: shelf("snapshots")? })
+        Ok(Self {
+            sandboxes: Shelf::at(part("sandboxes")?),
+            snapshots: Shelf::at(part("snapshots")?),
+            grants: Grants(part("grants")?),
+        })
     }
 }
 

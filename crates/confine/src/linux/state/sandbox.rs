@@ -1,16 +1,20 @@
 //! A sandbox's record on disk.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Lock, Slot};
 use crate::linux::launch::Identity;
+use crate::linux::view::HOME;
 use crate::{Record, Spec};
 
 pub const DAEMON_SOCKET: &str = "daemon.sock";
 pub const CONTROL_SOCKET: &str = "control.sock";
+/// Each one's path inside, and its name among the sandbox's files.
+pub const OWN_FOLDERS: [(&str, &str); 3] = [(HOME, "home"), ("/tmp", "tmp"), ("/var/tmp", "var-tmp")];
 
 /// Longer than anyone waits, and short enough for every clock to add.
 const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -19,6 +23,9 @@ const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 pub struct Stored {
     pub spec: Spec,
     pub identity: Identity,
+    /// What was made among its files only for mounts to land on.
+    #[serde(default)]
+    pub placeholders: Vec<PathBuf>,
     started_at: SystemTime,
     clock: Clock,
 }
@@ -33,7 +40,13 @@ enum Clock {
 impl Stored {
     pub fn new(spec: Spec, identity: Identity) -> Self {
         let started_at = SystemTime::now();
-        Self { clock: Clock::Running { end_at: started_at + spec.lifetime.min(FOREVER) }, spec, identity, started_at }
+        Self {
+            clock: Clock::Running { end_at: started_at + spec.lifetime.min(FOREVER) },
+            spec,
+            identity,
+            placeholders: Vec::new(),
+            started_at,
+        }
     }
 
     /// Reads the record, or clears the folder if a crash or a reboot left it behind. A paused sandbox is kept.
@@ -65,7 +78,7 @@ impl Stored {
     pub fn with_lifetime(&self, lifetime: Duration) -> Self {
         let spec = Spec { lifetime, ..self.spec.clone() };
         let remaining = lifetime.min(FOREVER);
-        Self { spec, clock: Clock::Paused { remaining }, ..*self }.with_paused(self.paused())
+        Self { spec, clock: Clock::Paused { remaining }, ..self.clone() }.with_paused(self.paused())
     }
 
     pub fn with_paused(&self, paused: bool) -> Self {

@@ -70,6 +70,11 @@ pub enum Lock {
     Exclusive,
 }
 
+/// Whether [`Slot::read`] found a record that makes no sense.
+pub fn is_damaged(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::InvalidData
+}
+
 /// One open folder. A lock on it lasts until this is dropped.
 pub struct Slot {
     pub id: String,
@@ -114,12 +119,25 @@ impl Slot {
 
     pub fn read<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {
         let path = self.path.join(RECORD);
-        // An empty record is one that a power cut caught before it reached the disk.
-        let bytes = if_present(fs::read(&path)).on("read", &path)?.filter(|bytes| !bytes.is_empty());
-        bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose().on("read", &path)
+        let bytes = if_present(fs::read(&path)).on("read", &path)?;
+        let damaged = |error| {
+            let problem = format!("it is damaged ({error}); its files are kept until you kill or delete {}", self.id);
+            io::Error::new(io::ErrorKind::InvalidData, problem)
+        };
+        bytes.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)).transpose().on("read", &path)
     }
 
-    /// Replaces the record in one step. A `durable` one is on the disk before it takes the old one's place.
+    /// Whether the record has been deleted, so that nobody can ask for this id again.
+    pub fn is_forgotten(&self) -> bool {
+        matches!(fs::exists(self.short_path(RECORD)), Ok(false))
+    }
+
+    /// Puts the files on the disk. One call for the whole file system is far quicker than one for each file.
+    pub fn sync_files(&self) -> io::Result<()> {
+        rustix::fs::syncfs(&self.folder).on("flush", &self.path)
+    }
+
+    /// Replaces the record in one step. A `durable` one survives a power cut.
     pub fn write(&self, record: &impl Serialize, durable: bool) -> io::Result<()> {
         let (draft, path) = (self.path.join("record.new"), self.path.join(RECORD));
         let write = || {
@@ -128,7 +146,12 @@ impl Slot {
             if durable {
                 file.sync_data()?;
             }
-            fs::rename(&draft, &path)
+            fs::rename(&draft, &path)?;
+            if durable {
+                self.folder.sync_all()?;
+                File::open(self.short_path(".."))?.sync_all()?;
+            }
+            io::Result::Ok(())
         };
         write().on("write", &path)
     }

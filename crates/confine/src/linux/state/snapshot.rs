@@ -3,7 +3,7 @@
 use std::io;
 use std::time::SystemTime;
 
-use super::{Lock, Slot, StateFolder, copy, private_folder};
+use super::{Lock, OWN_FOLDERS, Slot, StateFolder, Stored, copy, is_damaged, private_folder};
 use crate::linux::context::Context;
 use crate::linux::launch::Identity;
 use crate::{Error, Snapshot};
@@ -15,35 +15,39 @@ impl StateFolder {
     pub fn furnish(&self, sandbox: &Slot, template: &str, owner: Identity) -> Result<(), Error> {
         if template != BASE_TEMPLATE {
             let snapshot = self.lock_snapshot(template, Lock::Shared)?;
-            return Ok(copy::tree(&snapshot.files(), &sandbox.files(), owner).on("copy", &snapshot.path)?);
+            return Ok(copy::tree(&snapshot.files(), &sandbox.files(), owner, &[]).on("copy", &snapshot.path)?);
         }
-        for path in ["home", "tmp"].map(|name| sandbox.files().join(name)) {
+        // Older releases of `npx` fail unless npm's prefix has a `lib`.
+        let names = OWN_FOLDERS.map(|(_, name)| name).into_iter().chain(["home/.local", "home/.local/lib"]);
+        for path in names.map(|name| sandbox.files().join(name)) {
             private_folder().recursive(true).create(&path).on("create", &path)?;
             owner.give(&path)?;
         }
         Ok(())
     }
 
-    pub fn create_snapshot(&self, sandbox: &Slot) -> Result<Snapshot, Error> {
+    pub fn create_snapshot(&self, sandbox: &Slot, stored: &Stored) -> Result<Snapshot, Error> {
         let slot = self.snapshots.add()?;
         let snapshot = Snapshot { id: slot.id.clone(), sandbox_id: sandbox.id.clone(), created_at: SystemTime::now() };
-        copy::tree(&sandbox.files(), &slot.files(), Identity::Caller)
+        copy::tree(&sandbox.files(), &slot.files(), Identity::Caller, &stored.placeholders)
             .on("take a snapshot of", sandbox.files())
-            .and_then(|()| slot.write(&snapshot, false))
+            .and_then(|()| slot.sync_files())
+            .and_then(|()| slot.write(&snapshot, true))
             .inspect_err(|_| drop(slot.remove()))?;
         Ok(snapshot)
     }
 
-    /// Oldest first. Clears those that a crash left unfinished.
+    /// Oldest first. Clears those that a crash left unfinished, and passes over damaged ones.
     pub fn list_snapshots(&self) -> io::Result<Vec<Snapshot>> {
         let mut snapshots = Vec::<Snapshot>::new();
         for slot in self.snapshots.slots()? {
             let slot = slot?;
             let unattended = slot.try_lock(Lock::Shared)?;
-            match slot.read()? {
-                Some(snapshot) => snapshots.push(snapshot),
-                None if unattended => slot.remove()?,
-                None => {}
+            match slot.read() {
+                Ok(Some(snapshot)) => snapshots.push(snapshot),
+                Ok(None) if unattended => slot.remove()?,
+                Err(error) if !is_damaged(&error) => return Err(error),
+                _ => {}
             }
         }
         snapshots.sort_by_key(|snapshot| snapshot.created_at);
@@ -59,6 +63,10 @@ impl StateFolder {
         let missing = || Error::SnapshotNotFound(id.into());
         let slot = self.snapshots.find(id)?.ok_or_else(missing)?;
         slot.lock(lock)?;
-        slot.read::<Snapshot>()?.map(|_| slot).ok_or_else(missing)
+        match (slot.read::<Snapshot>(), lock) {
+            // A damaged one can still be deleted.
+            (Err(error), Lock::Exclusive) if is_damaged(&error) => Ok(slot),
+            (record, _) => record?.map(|_| slot).ok_or_else(missing),
+        }
     }
 }

@@ -5,10 +5,12 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
 use rustix::net::{Shutdown, shutdown};
 
 use crate::linux::state::{DAEMON_SOCKET, Slot};
@@ -23,7 +25,7 @@ pub fn expose(slot: &Slot, port: u16) -> io::Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let opened = listener.local_addr()?.port();
     let daemon = slot.short_path(DAEMON_SOCKET);
-    accept_all(listener, move |client| tunnel(&client, &daemon, port))?;
+    accept_all(listener, move |client| tunnel(client, &daemon, port))?;
     Ok(opened)
 }
 
@@ -52,22 +54,34 @@ pub fn wait_for_daemon(slot: &Slot) {
 /// Handles each connection on a thread of its own, for as long as the process lives.
 pub fn accept_all(
     listener: TcpListener,
-    handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static,
+    handle: impl Fn(&TcpStream) -> io::Result<()> + Send + Sync + 'static,
 ) -> io::Result<()> {
     let handle = Arc::new(handle);
     let accept = move || {
-        loop {
-            // Each connection holds one reference. Past the cap, or out of descriptors, callers wait in the backlog.
-            let Some(Ok((client, _))) = (Arc::strong_count(&handle) <= MAX_CONNECTIONS).then(|| listener.accept())
-            else {
+        let mut clients = Vec::<Weak<TcpStream>>::new();
+        while retry_on_intr(|| poll(&mut [PollFd::new(&listener, PollFlags::IN)], None)).is_ok() {
+            clients.retain(|client| client.strong_count() > 0);
+            let full = clients.len() >= MAX_CONNECTIONS;
+            // A client that has gone looks like one that has only finished sending, so it stays until room is needed.
+            if full && let Some(oldest) = clients.iter().filter_map(Weak::upgrade).find(|it| is_half_closed(it)) {
+                let _ = shutdown(&oldest, Shutdown::Both);
+            }
+            // Past the cap, or out of descriptors, callers wait in the backlog.
+            let Some(Ok((client, _))) = (!full).then(|| listener.accept()) else {
                 thread::sleep(Duration::from_millis(10));
                 continue;
             };
-            let handle = Arc::clone(&handle);
-            let _ = thread::Builder::new().spawn(move || client.set_nodelay(true).and_then(|()| handle(client)));
+            let (handle, client) = (Arc::clone(&handle), Arc::new(client));
+            clients.push(Arc::downgrade(&client));
+            let _ = thread::Builder::new().spawn(move || client.set_nodelay(true).and_then(|()| handle(&client)));
         }
     };
     thread::Builder::new().spawn(accept).map(drop)
+}
+
+fn is_half_closed(client: &TcpStream) -> bool {
+    let mut state = [PollFd::new(client, PollFlags::RDHUP)];
+    poll(&mut state, Some(&Timespec::default())).is_ok() && state[0].revents() == PollFlags::RDHUP
 }
 
 /// Reads an HTTP head. Returns it, and the bytes that came after it.
@@ -87,14 +101,19 @@ pub fn read_head(mut from: impl Read) -> io::Result<(Vec<u8>, Vec<u8>)> {
     Err(io::Error::other("the HTTP head is too long"))
 }
 
-/// Copies both ways until both are done.
+/// Copies both ways until both are done, or the client `a` is shut down.
 pub fn splice<A, B>(a: A, b: B) -> io::Result<()>
 where
     A: Read + Write + AsFd + Copy + Send,
     B: Read + Write + AsFd + Copy + Send,
 {
     thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, move || pump(a, b))?;
+        thread::Builder::new().spawn_scoped(scope, move || {
+            pump(a, b);
+            // With no event asked for, this waits until `a` is closed both ways. Nothing more from `b` is wanted then.
+            let _ = retry_on_intr(|| poll(&mut [PollFd::new(&a, PollFlags::empty())], None));
+            let _ = shutdown(b, Shutdown::Both);
+        })?;
         pump(b, a);
         Ok(())
     })

@@ -15,7 +15,7 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
@@ -33,6 +33,10 @@ use crate::{Error, Snapshot};
 
 /// How long a caller may take to send a request, once it has connected.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often to look whether the sandbox's folder has been deleted.
+const FOLDER_CHECK: Duration = Duration::from_secs(2);
+/// How long a snapshot waits for the daemon's file calls.
+const FILE_CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Reads a job from standard input, answers on standard output, and returns when the sandbox has ended.
 ///
@@ -124,22 +128,25 @@ impl Supervisor {
             let running = !self.stored.paused();
             set_alarm(&expiry, running.then(|| self.stored.end_at()))?;
             let watchdog = watchdog.as_mut().filter(|_| running);
-            let timeout = watchdog.map(|watchdog| watchdog.check(&self.sandbox)).map(timespec);
+            let timeout = timespec(watchdog.map_or(FOLDER_CHECK, |watchdog| watchdog.check(&self.sandbox)));
             let mut events = [
                 PollFd::new(&self.sandbox.lifeline, PollFlags::IN),
                 PollFd::new(&expiry, PollFlags::IN),
                 PollFd::new(&self.control, PollFlags::IN),
             ];
-            retry_on_intr(|| poll(&mut events, timeout.as_ref()))?;
+            retry_on_intr(|| poll(&mut events, Some(&timeout)))?;
             match events.map(|event| !event.revents().is_empty()) {
                 [true, _, _] => return Ok(Ending::Crashed),
-                [_, true, _] => return Ok(Ending::Expired),
+                // A request that is waiting was made in time, and may be for more time.
+                [_, true, false] => return Ok(Ending::Expired),
                 // One caller's trouble must not end the sandbox.
                 [_, _, true] => {
                     if let Ok(Some(ending)) = self.answer() {
                         return Ok(ending);
                     }
                 }
+                // No call could reach it again.
+                _ if self.slot.is_forgotten() => return Ok(Ending::Expired),
                 _ => {}
             }
         }
@@ -208,9 +215,29 @@ impl Supervisor {
         Ok(opened)
     }
 
-    fn snapshot(&self) -> Result<Snapshot, Error> {
+    /// The lifetime stops with the commands, as in a pause.
+    fn snapshot(&mut self) -> Result<Snapshot, Error> {
+        let stopped = self.stored.with_paused(true);
+        let snapshot = self.copy_files();
+        if !self.stored.paused() {
+            self.stored = stopped.with_paused(false);
+            // The snapshot's id matters more to the caller than a record that shows too early an end.
+            let _ = self.stored.save(&self.slot);
+        }
+        snapshot
+    }
+
+    fn copy_files(&self) -> Result<Snapshot, Error> {
+        let _held = self.sandbox.notices.hold_files()?;
         let _still = self.freeze.is_none().then(|| Freeze::new(&self.sandbox.proc)).transpose()?;
-        self.state.create_snapshot(&self.slot)
+        let deadline = Instant::now() + FILE_CALL_TIMEOUT;
+        while self.sandbox.notices.changing_files() {
+            let mut death = [PollFd::new(&self.sandbox.lifeline, PollFlags::IN)];
+            if poll(&mut death, Some(&timespec(Duration::from_millis(2)))) == Ok(1) || Instant::now() > deadline {
+                return Err(Error::State("cannot take a snapshot: a file call in the sandbox has not finished".into()));
+            }
+        }
+        self.state.create_snapshot(&self.slot, &self.stored)
     }
 }
 

@@ -12,7 +12,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const DROPPED_HEADERS: [&str; 5] = ["host", "connection", "keep-alive", "proxy-connection", "proxy-authorization"];
 
 pub fn serve(listener: TcpListener, allowed: AllowList) -> io::Result<()> {
-    accept_all(listener, move |client| handle(&client, &allowed))
+    accept_all(listener, move |client| handle(client, &allowed))
 }
 
 struct Refusal(u16, String);

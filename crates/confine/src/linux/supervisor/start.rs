@@ -10,10 +10,10 @@ use super::allow::AllowList;
 use super::{Supervisor, proxy};
 use crate::linux::context::{Context, if_present};
 use crate::linux::inside::{Brief, Handles, PROXY_ADDRESS};
-use crate::linux::launch::{Child, Identity, Launch};
+use crate::linux::launch::{Child, Identity, Launch, missing_mount_points};
 use crate::linux::message::{self, Job, Task};
-use crate::linux::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, Slot, Stored};
-use crate::linux::view::{HOME, Origin, PROGRAM, View, mounts};
+use crate::linux::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, OWN_FOLDERS, Slot, Stored};
+use crate::linux::view::{HOME, HOSTNAME, Origin, PROGRAM, View, mounts};
 use crate::linux::{ENTER_COMMAND, Env};
 use crate::{Error, Network, Spec};
 
@@ -38,9 +38,9 @@ pub unsafe fn start(job: Job) -> Result<Supervisor, Error> {
             (slot, Ok(stored.with_paused(false)))
         }
     };
-    let launched = prepared.and_then(|stored| {
+    let launched = prepared.and_then(|mut stored| {
         // SAFETY: the caller vouches for the one thread.
-        let (launcher, sandbox) = unsafe { launch(&job, &slot, &stored) }?;
+        let (launcher, sandbox) = unsafe { launch(&job, &slot, &mut stored) }?;
         let control = listen(&slot, CONTROL_SOCKET)?;
         stored.save(&slot)?;
         Ok((stored, launcher, sandbox, control))
@@ -70,7 +70,10 @@ fn check(spec: &Spec) -> Result<(), Error> {
 }
 
 fn furnish(job: &Job, slot: &Slot, mut spec: Spec) -> Result<Stored, Error> {
-    spec.mounts = mounts::resolve(&spec.mounts)?;
+    spec.mounts = mounts::resolve(&spec.mounts, &job.state.grants)?;
+    if let Some(cpus) = &mut spec.cpus {
+        *cpus = rustix::thread::sched_getaffinity(None).step("count the cores")?.count().min(*cpus);
+    }
     let identity = Identity::choose()?;
     job.state.furnish(slot, &spec.template, identity)?;
     Ok(Stored::new(spec, identity))
@@ -78,16 +81,23 @@ fn furnish(job: &Job, slot: &Slot, mut spec: Spec) -> Result<Stored, Error> {
 
 /// # Safety
 /// The process must have one thread.
-unsafe fn launch(job: &Job, slot: &Slot, stored: &Stored) -> Result<(Child, Handles), Error> {
+unsafe fn launch(job: &Job, slot: &Slot, stored: &mut Stored) -> Result<(Child, Handles), Error> {
     let spec = &stored.spec;
     let allowed = match &spec.network {
         Network::Allow(rules) => Some(AllowList::parse(rules)?),
         Network::None | Network::Host => None,
     };
-    let mut view = View::new(&job.host_env, &job.executable, &spec.network);
-    view.add_own(HOME, slot.files().join("home"));
-    view.add_own("/tmp", slot.files().join("tmp"));
-    view.grant(&spec.mounts, &[job.state.sandboxes.path(), job.state.snapshots.path()])?;
+    let state = &job.state;
+    let mut view = View::new(&job.host_env, &job.executable, &spec.network, &state.grants);
+    for (path, name) in OWN_FOLDERS {
+        view.add_own(path, slot.files().join(name));
+    }
+    view.grant(&spec.mounts, &[state.sandboxes.path(), state.snapshots.path(), state.grants.path()], &slot.path)?;
+    for mount in spec.mounts.iter().filter(|mount| mount.writable) {
+        state.grants.add(&mount.host)?;
+    }
+    let missing = missing_mount_points(&view);
+    stored.placeholders.extend(missing.iter().filter_map(|path| Some(path.strip_prefix(slot.files()).ok()?.into())));
     // No kill frees these pages, so they must leave room for the command that removes them.
     view.shared_memory_bytes = spec.memory_mib.map(|mib| mib.min(1 << 30) << 19);
 
@@ -127,7 +137,8 @@ fn brief(spec: &Spec, view: &View) -> Brief {
         env,
         workdir: HOME.into(),
         cpus: spec.cpus,
-        memory_limited: spec.memory_mib.is_some(),
+        memory_mib: spec.memory_mib,
+        writes_to_host: granted().any(|(_, bind)| bind.writable),
         proxied,
         host_network: view.host_network,
         socket_grants,
@@ -137,7 +148,9 @@ fn brief(spec: &Spec, view: &View) -> Brief {
 /// In both spellings, since tools disagree on which they read.
 fn proxy_env() -> Env {
     let url = format!("http://{PROXY_ADDRESS}");
-    let settings = [("http_proxy", &*url), ("https_proxy", &*url), ("no_proxy", "localhost,127.0.0.1,::1")];
+    // Not every tool reads a range, so the usual address is spelled out too.
+    let own = format!("localhost,127.0.0.1,::1,0.0.0.0,{HOSTNAME},127.0.0.0/8");
+    let settings = [("http_proxy", &*url), ("https_proxy", &*url), ("no_proxy", &*own)];
     let spelled = settings
         .into_iter()
         .flat_map(|(name, value)| [(name.into(), value.into()), (name.to_uppercase(), value.into())]);

@@ -1,5 +1,6 @@
 //! What a sandbox may see, as data. Nothing here changes the system: a launcher enforces it.
 
+mod git;
 pub mod mounts;
 mod system;
 mod toolchains;
@@ -9,6 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Env;
+use super::state::Grants;
 use crate::Network;
 
 pub const USER: &str = "user";
@@ -63,7 +65,7 @@ pub enum Origin {
 
 impl View {
     /// The system and the caller's toolchains, with nothing writable yet.
-    pub fn new(host_env: &Env, executable: &Path, network: &Network) -> Self {
+    pub fn new(host_env: &Env, executable: &Path, network: &Network, grants: &Grants) -> Self {
         let env = [("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("LANG", "C.UTF-8"), ("SHELL", system::shell())];
         let mut view = Self {
             entries: BTreeMap::new(),
@@ -72,7 +74,9 @@ impl View {
             shared_memory_bytes: None,
         };
         system::add(&mut view, executable);
-        toolchains::add(&mut view, host_env);
+        // npm's own choice is beside `node`, which is read-only.
+        view.env.insert("npm_config_prefix".into(), format!("{HOME}/.local"));
+        toolchains::add(&mut view, host_env, grants);
         view
     }
 

@@ -50,7 +50,6 @@ pub fn add(view: &mut View, executable: &Path) {
         }
     }
     view.hide(Path::new("/usr/local/etc"));
-    view.entries.insert("/var/tmp".into(), Entry::Symlink("../tmp".into()));
     add_etc(view);
 
     let public = fs::metadata(executable).is_ok_and(|metadata| metadata.mode() & 0o005 == 0o005);
@@ -81,6 +80,7 @@ fn add_etc(view: &mut View) {
     let files = [
         ("passwd", passwd),
         ("group", format!("root:x:0:\n{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
+        ("gitconfig", format!("[user]\n\tname = {USER}\n\temail = {USER}@{HOSTNAME}.invalid\n")),
         ("hostname", format!("{HOSTNAME}\n")),
         ("hosts", hosts),
         ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),

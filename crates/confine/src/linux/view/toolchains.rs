@@ -3,18 +3,22 @@
 //! A folder on `PATH` is not shown just for being there: `~/bin` and a project's `./bin` are the user's own files.
 
 use std::collections::HashSet;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::{Bind, Entry, HOME, Origin, View};
 use crate::linux::Env;
+use crate::linux::state::Grants;
 
-/// A folder that has one of these is a toolchain's.
+/// The programs that are looked for.
 const TOOLS: [&str; 25] = [
     "node", "npm", "npx", "pnpm", "yarn", "bun", "deno", "python", "python3", "uv", "cargo", "rustc", "rustup", "go",
     "java", "mvn", "gradle", "ruby", "perl", "php", "zig", "gcc", "clang", "cmake", "git",
 ];
+
+/// Tools that are scripts, each with something that only its installation has beside `bin`.
+const SCRIPTED: [(&str, &str); 3] = [("mvn", "bin/m2.conf"), ("gradle", "lib/plugins"), ("yarn", "lib/cli.js")];
 
 /// What stands beside a toolchain's `bin`. Never `etc`, nor files such as `.npmrc`.
 const INSTALL_PARTS: [&str; 17] = [
@@ -71,16 +75,20 @@ const RUSTUP: Manager =
 const PICKED: &str = "/run/abx/bin";
 const SYSTEM_PATH: [&str; 4] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin"];
 
-pub fn add(view: &mut View, host_env: &Env) {
+pub fn add(view: &mut View, host_env: &Env, grants: &Grants) {
     let home = host_env.get("HOME").and_then(|home| fs::canonicalize(home).ok());
-    let mut finder = Finder { view, host_env, home, found: HashSet::new() };
+    let on_path = host_env.get("PATH").into_iter().flat_map(std::env::split_paths);
+    let on_path: Vec<_> =
+        on_path.filter(|folder| folder.is_absolute() && grants.planted_link(folder, &[]).is_none()).collect();
+    let mut finder = Finder { view, host_env, grants, home, personal: Vec::new(), found: HashSet::new() };
+    let personal = on_path.iter().filter(|folder| finder.is_personal(folder));
+    finder.personal = personal.filter_map(|folder| folder.canonicalize().ok()).collect();
     for prefix in ["/usr", "/usr/local"] {
         finder.hide_secrets(Path::new(prefix));
     }
     let mut seen = Vec::new();
     let mut path = Vec::new();
-    for folder in host_env.get("PATH").into_iter().flat_map(std::env::split_paths).filter(|folder| folder.is_absolute())
-    {
+    for folder in on_path {
         if let Some(folder) = folder.canonicalize().ok().filter(|folder| !seen.contains(folder)) {
             path.extend(finder.admit(&folder).map(|inside| inside.to_string_lossy().into_owned()));
             seen.push(folder);
@@ -96,7 +104,10 @@ pub fn add(view: &mut View, host_env: &Env) {
 struct Finder<'a> {
     view: &'a mut View,
     host_env: &'a Env,
+    grants: &'a Grants,
     home: Option<PathBuf>,
+    /// Where folders such as `~/bin` really are. They stay the user's own, wherever that is.
+    personal: Vec<PathBuf>,
     /// The tools that an earlier folder has, and which a later one must not shadow.
     found: HashSet<&'static str>,
 }
@@ -109,9 +120,13 @@ impl Finder<'_> {
             return None;
         }
         let present = |name| Some((name, fs::symlink_metadata(folder.join(name)).ok()?.is_symlink()));
-        let tools: Vec<_> = TOOLS.into_iter().filter_map(present).collect();
+        let tools: Vec<_> = TOOLS
+            .into_iter()
+            .filter_map(present)
+            .filter(|&(name, linked)| !linked || self.may_follow(folder, name))
+            .collect();
         let winners: Vec<_> = tools.iter().copied().filter(|&(name, _)| self.found.insert(name)).collect();
-        if self.show_manager_of(folder) {
+        if self.show_manager_named_in(folder) || self.show_manager_of(folder) {
             return self.view.shows(folder).then(|| folder.into());
         }
         if tools.iter().any(|&(name, _)| name == "rustup")
@@ -119,11 +134,7 @@ impl Finder<'_> {
         {
             self.show_manager(&RUSTUP, &root);
         }
-        // A folder that only links to tools is somebody's own, unless it is a Python environment or under /opt.
-        let installed = tools.iter().any(|&(_, linked)| !linked) || folder.with_file_name("pyvenv.cfg").exists();
-        if installed || folder.starts_with("/opt") || folder.starts_with("/home/linuxbrew") {
-            self.show_install(folder);
-        }
+        self.show_install(folder, false);
         let shown = self.view.shows(folder);
         for &(name, linked) in &tools {
             let Some(real) = (linked || !shown).then(|| program_at(&folder.join(name))).flatten() else { continue };
@@ -138,17 +149,35 @@ impl Finder<'_> {
         if shown { Some(folder.into()) } else { (!winners.is_empty()).then(|| PICKED.into()) }
     }
 
-    fn root_of(&self, manager: &Manager) -> Option<PathBuf> {
-        let moved = self.host_env.get(manager.variable).map(PathBuf::from).filter(|root| root.is_absolute());
-        moved.or_else(|| Some(self.home.as_ref()?.join(manager.default)))?.canonicalize().ok()
+    /// A project's environment may have been in a writable mount. Of its links, only the one to Python is needed.
+    fn may_follow(&self, folder: &Path, name: &str) -> bool {
+        let link = folder.join(name);
+        let Some(real) = program_at(&link) else { return false };
+        if real.starts_with(folder) || self.view.shows(&real) {
+            return true;
+        }
+        let suspect = is_venv(folder) || self.grants.planted_link(&link, &[]).is_some();
+        !suspect || name.starts_with("python") && is_python(&real)
     }
 
-    /// Shows the manager that `path` belongs to, if any. Its shims work under any `HOME`, so its name counts too.
+    fn root_of(&self, manager: &Manager) -> Option<PathBuf> {
+        let moved = self.host_env.get(manager.variable).map(PathBuf::from).filter(|root| root.is_absolute());
+        let root = moved.or_else(|| Some(self.home.as_ref()?.join(manager.default)))?;
+        root.canonicalize().ok().filter(|real| *real == root || self.grants.planted_link(&root, &[]).is_none())
+    }
+
+    /// A manager's shims work under any `HOME`, so for a folder on `PATH` its name is enough.
+    fn show_manager_named_in(&mut self, folder: &Path) -> bool {
+        let named =
+            |manager: &'static Manager| Some((manager, folder.ancestors().find(|it| it.ends_with(manager.default))?));
+        MANAGERS.iter().find_map(named).map(|(manager, root)| self.show_manager(manager, root)).is_some()
+    }
+
+    /// Shows the caller's manager that `path` belongs to, if any.
     fn show_manager_of(&mut self, path: &Path) -> bool {
-        let owner = MANAGERS.iter().find_map(|manager| {
-            let named = path.ancestors().find(|folder| folder.ends_with(manager.default)).map(PathBuf::from);
-            Some((manager, named.or_else(|| self.root_of(manager).filter(|root| path.starts_with(root)))?))
-        });
+        let owner = MANAGERS
+            .iter()
+            .find_map(|manager| Some((manager, self.root_of(manager).filter(|root| path.starts_with(root))?)));
         owner.map(|(manager, root)| self.show_manager(manager, &root)).is_some()
     }
 
@@ -157,7 +186,7 @@ impl Finder<'_> {
             return;
         }
         for part in manager.parts {
-            self.view.show(&root.join(part));
+            self.show_part(root, part);
         }
         // asdf looks for the chosen versions in the home folder, wherever that is.
         if let Some(source) = self.home.as_ref().map(|home| home.join(ASDF_VERSIONS))
@@ -173,10 +202,10 @@ impl Finder<'_> {
         }
     }
 
-    /// Shows the installation whose programs are in `folder`.
-    fn show_install(&mut self, folder: &Path) {
+    /// Shows the installation whose programs are in `folder`, if it is one. It is, if `proven`.
+    fn show_install(&mut self, folder: &Path, proven: bool) {
         let prefix = folder.parent().filter(|_| folder.ends_with("bin"));
-        if self.view.shows(folder) || self.is_shared(prefix.unwrap_or(folder)) {
+        if self.view.shows(folder) || self.is_personal(folder) || !(proven || is_installation(folder)) {
             return;
         }
         // Outside /opt, a folder that is not called `bin` could be anything: its tools are picked one by one.
@@ -185,11 +214,16 @@ impl Finder<'_> {
         }
         let Some(prefix) = prefix else { return };
         let marked = MARKED_PARTS.into_iter().filter(|(mark, _)| prefix.join(mark).exists()).map(|(_, part)| part);
-        for part in INSTALL_PARTS.into_iter().chain(marked).map(|part| prefix.join(part)) {
-            // A project's own environment may have been in a writable mount, so no link may lead out of it.
-            if part.exists() && part.canonicalize().is_ok_and(|real| real.starts_with(prefix) && real != prefix) {
-                self.view.show(&part);
-            }
+        for part in INSTALL_PARTS.into_iter().chain(marked) {
+            self.show_part(prefix, part);
+        }
+    }
+
+    /// `root` may have been in a writable mount, so no link may lead out of it.
+    fn show_part(&mut self, root: &Path, part: &str) {
+        let part = root.join(part);
+        if part.exists() && part.canonicalize().is_ok_and(|real| real.starts_with(root) && real != root) {
+            self.view.show(&part);
         }
     }
 
@@ -200,9 +234,17 @@ impl Finder<'_> {
         }
         match real.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with("node_modules"))) {
             Some(package) => self.view.show(package),
-            None => self.show_install(real.parent().unwrap_or(real)),
+            None => self.show_install(real.parent().unwrap_or(real), is_compiled(real)),
         }
         self.view.show(real);
+    }
+
+    /// Whether `folder`, as it is spelled, is one like `~/bin`.
+    fn is_personal(&self, folder: &Path) -> bool {
+        let prefix = folder.parent().filter(|_| folder.ends_with("bin")).unwrap_or(folder);
+        self.personal.iter().any(|known| known == folder)
+            || self.is_shared(prefix)
+            || prefix.canonicalize().is_ok_and(|real| self.is_shared(&real))
     }
 
     /// Whether `prefix` holds much besides one toolchain.
@@ -224,4 +266,34 @@ impl Finder<'_> {
 fn program_at(path: &Path) -> Option<PathBuf> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && metadata.mode() & 0o100 != 0)?;
     path.canonicalize().ok()
+}
+
+/// A script that is named after a tool is no evidence, nor is a link: people keep both among their own files.
+fn is_installation(folder: &Path) -> bool {
+    folder.starts_with("/opt")
+        || folder.starts_with("/home/linuxbrew")
+        || is_venv(folder)
+        || TOOLS.iter().any(|name| {
+            // `python3` is usually a link to `python3.12` beside it.
+            program_at(&folder.join(name)).is_some_and(|real| real.parent() == Some(folder) && is_compiled(&real))
+        })
+        || SCRIPTED.iter().any(|(name, mark)| folder.join(name).exists() && folder.with_file_name(mark).exists())
+}
+
+fn is_venv(folder: &Path) -> bool {
+    folder.with_file_name("pyvenv.cfg").exists()
+}
+
+fn is_compiled(program: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(program).and_then(|file| file.read_exact_at(&mut magic, 0)).is_ok() && magic == *b"\x7fELF"
+}
+
+/// Whether `program` is an interpreter with its standard library, which Python itself recognises by `os.py`.
+fn is_python(program: &Path) -> bool {
+    let named = program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"));
+    let libraries =
+        program.ancestors().nth(2).into_iter().flat_map(|prefix| ["lib", "lib64"].map(|it| prefix.join(it)));
+    let mut versions = libraries.flat_map(fs::read_dir).flatten().flatten();
+    named && is_compiled(program) && versions.any(|version| version.path().join("os.py").exists())
 }

@@ -7,7 +7,7 @@ interface CallOptions {
 
 /** Text, which is sent as UTF-8, or bytes. */
 type Data = string | ArrayBufferView | ArrayBufferLike;
-/** Data, a Blob, or a Node or web stream of data. */
+/** Data, a Blob, or a Node or web stream of data. A stream that is not read to its end is destroyed or cancelled. */
 type Content = Data | {
     size: number;
     stream(): unknown;
@@ -190,6 +190,12 @@ declare class CodeContextModule {
     removeContext(context_id: string, options?: CallOptions | null): Promise<void>;
 }
 
+interface OutputCallbacks<Output = string> {
+    /** Called with each piece of stdout, in order, and awaited. A throw kills the command and rejects with that value. */
+    on_stdout?: ((data: Output) => unknown) | null;
+    on_stderr?: ((data: Output) => unknown) | null;
+}
+
 /** Items as they arrive. Errors surface during iteration, and leaving a loop early closes the source. */
 declare class StreamReader<T, Frame = never> implements AsyncIterableIterator<T> {
     /** Reads nothing until it is iterated. A frame for which `transform` throws is skipped. */
@@ -205,18 +211,13 @@ declare class StreamReader<T, Frame = never> implements AsyncIterableIterator<T>
     start(): this;
 }
 
-interface OutputCallbacks<Output = string> {
-    /** Called with each piece of stdout, in order, and awaited. A throw kills the command and rejects with that value. */
-    on_stdout?: ((data: Output) => unknown) | null;
-    on_stderr?: ((data: Output) => unknown) | null;
-}
 /**
  * A running command. Iterate it for the output, which sets the command's pace, or leave it and call `wait`.
  * Leaving a loop early disconnects, and kills nothing.
  */
 declare class ProcessHandle<Output = string> extends StreamReader<ProcessChunk<Output>> {
-    /** Null only if the command timed out before the sandbox named it. */
-    readonly pid: number | null;
+    /** 0 only if the command timed out before the sandbox named it. */
+    readonly pid: number;
     /** Handles come from `commands.start` and `commands.connect`. */
     constructor(following: never);
     /**
@@ -234,6 +235,8 @@ declare class ProcessHandle<Output = string> extends StreamReader<ProcessChunk<O
     closeStdin(options?: CallOptions | null): Promise<void>;
     /** Stops following the command, and drops its `timeout` and `deadline`. It runs on. */
     disconnect(): Promise<void>;
+    /** `kill`, for `await using`. It never throws. */
+    [Symbol.asyncDispose](): Promise<void>;
 }
 
 /** A line, which means what it means to `sh`; or a program and its arguments, which meet no shell. */
@@ -272,8 +275,11 @@ interface StreamOptions<E extends OutputEncoding = "utf-8"> extends OutputOption
 interface StartOptions<E extends OutputEncoding = "utf-8"> extends StreamOptions<E>, OutputCallbacks<OutputOf<E>> {
 }
 interface RunOptions<E extends OutputEncoding = "utf-8"> extends StartOptions<E> {
-    /** Act as `start`. */
-    background?: boolean | null;
+    background?: false | null;
+}
+interface BackgroundOptions<E extends OutputEncoding = "utf-8"> extends StartOptions<E> {
+    /** Makes `run` act as `start`. */
+    background: true;
 }
 interface ConnectOptions<E extends OutputEncoding = "utf-8"> extends OutputOptions<E>, OutputCallbacks<OutputOf<E>> {
 }
@@ -286,16 +292,14 @@ declare class CommandsModule {
      * Runs a command to its end. A non-zero exit does not throw. Past 256 MiB of output it kills the command and throws:
      * use `stream` or `max_output_bytes` for more.
      */
-    run<E extends OutputEncoding = "utf-8">(command: Command, options: RunOptions<E> & {
-        background: true;
-    }): Promise<ProcessHandle<OutputOf<E>>>;
-    run<E extends OutputEncoding = "utf-8">(command: Command, options?: (RunOptions<E> & {
-        background?: false | null;
-    }) | null): Promise<ProcessResult<OutputOf<E>>>;
-    run<E extends OutputEncoding = "utf-8">(command: Command, options: RunOptions<E>): Promise<ProcessResult<OutputOf<E>> | ProcessHandle<OutputOf<E>>>;
+    run<E extends OutputEncoding = "utf-8">(command: Command, options: BackgroundOptions<E>): Promise<ProcessHandle<OutputOf<E>>>;
+    run<E extends OutputEncoding = "utf-8">(command: Command, options?: RunOptions<E> | null): Promise<ProcessResult<OutputOf<E>>>;
+    run<E extends OutputEncoding = "utf-8">(command: Command, options: StartOptions<E> & {
+        background: boolean;
+    }): Promise<ProcessResult<OutputOf<E>> | ProcessHandle<OutputOf<E>>>;
     /** Resolves once the command runs, with stdin open. Aborting `signal` later still kills it. */
     start<E extends OutputEncoding = "utf-8">(command: Command, options?: StartOptions<E> | null): Promise<ProcessHandle<OutputOf<E>>>;
-    /** Yields the output as it comes, at the reader's pace. Leaving the loop early disconnects; aborting kills. */
+    /** Yields the output as it comes, at the reader's pace. Leaving the loop early kills nothing; aborting does. */
     stream<E extends OutputEncoding = "utf-8">(command: Command, options?: StreamOptions<E> | null): AsyncGenerator<ProcessChunk<OutputOf<E>>, void>;
     /** Attaches to a running command, from any process. Earlier output is not replayed, and an abort only disconnects. */
     connect<E extends OutputEncoding = "utf-8">(pid: ProcessSelector, options?: ConnectOptions<E> | null): Promise<ProcessHandle<OutputOf<E>>>;
@@ -344,57 +348,32 @@ declare class SandboxError extends NamedError {
     toString(): string;
 }
 declare class AuthenticationError extends SandboxError {
-    static code: string;
 }
 declare class InvalidAPIKeyError extends AuthenticationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class TokenExpiredError extends AuthenticationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class InvalidCredentialsError extends AuthenticationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class TokenExchangeError extends AuthenticationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class SandboxCreationError extends SandboxError {
-    static code: string;
 }
 declare class TemplateNotFoundError extends SandboxCreationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class QuotaExceededError extends SandboxCreationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class RegionUnavailableError extends SandboxCreationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class TemplateParseError extends SandboxCreationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class SandboxNotFoundError extends SandboxError {
-    static code: string;
-    static suggestion: string;
 }
 declare class ExecutionError extends SandboxError {
-    static code: string;
 }
 declare class CommandTimeoutError extends ExecutionError {
-    static code: string;
-    static suggestion: string;
 }
 declare class ProcessError extends ExecutionError {
-    static code: string;
-    static suggestion: string;
     exit_code: number;
     stdout: string;
     stderr: string;
@@ -405,20 +384,14 @@ declare class ProcessError extends ExecutionError {
     });
 }
 declare class CodeExecutionError extends ExecutionError {
-    static code: string;
-    static suggestion: string;
 }
 declare class CapabilityNotSupportedError extends ExecutionError {
-    static code: string;
-    static suggestion: string;
     capability: string;
     constructor(capability: string, options?: SandboxErrorOptions & {
         message?: string | null;
     });
 }
 declare class CommandNotFoundError extends ExecutionError {
-    static code: string;
-    static suggestion: string;
     command_name: string;
     server_status: string | null;
     constructor(command_name: string, options?: SandboxErrorOptions & {
@@ -433,8 +406,6 @@ interface EnvdRpcErrorOptions extends SandboxErrorOptions {
     body_text?: string;
 }
 declare class EnvdRpcError extends ExecutionError {
-    static code: string;
-    static suggestion: string;
     status_code: number;
     rpc_path: string;
     /** The reply, if it was a JSON object. */
@@ -444,22 +415,14 @@ declare class EnvdRpcError extends ExecutionError {
     constructor(message?: string, options?: EnvdRpcErrorOptions);
 }
 declare class FileOperationError extends SandboxError {
-    static code: string;
 }
 declare class FileNotFoundError_ extends FileOperationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class PermissionDeniedError extends FileOperationError {
-    static code: string;
-    static suggestion: string;
 }
 declare class NetworkError extends SandboxError {
-    static code: string;
 }
 declare class ConnectionError_ extends NetworkError {
-    static code: string;
-    static suggestion: string;
 }
 /** The names of `SandboxError` and its subclasses. */
 declare const __all__: readonly string[];
@@ -517,7 +480,7 @@ declare class FilesModule {
     readStream(path: string, options?: TransferOptions | null): Promise<ReadableStream<Uint8Array>>;
     /** Creates or replaces a file, and makes its parent folders. */
     write(path: string, content: Content, options?: TransferOptions | null): Promise<void>;
-    /** Writes many files, in one request where the provider allows. After a failure, some may have been written. */
+    /** Writes many files, in a few requests where the provider allows. After a failure, some may have been written. */
     writeMany(files: readonly {
         path: string;
         content: Content;
@@ -612,7 +575,7 @@ interface WaitForPortOptions extends CallOptions {
 interface FetchOptions extends CallOptions {
     method?: string | null;
     headers?: HeadersInit | null;
-    body?: Content | null;
+    body?: Content | URLSearchParams | FormData | null;
 }
 /** The global `Response` of `fetch`. */
 type FetchResponse = Awaited<ReturnType<typeof fetch>>;
@@ -776,6 +739,23 @@ declare class Terminal {
     [Symbol.asyncDispose](): Promise<void>;
 }
 
+/** A tool for a model. The first three fields are what model APIs take. */
+interface Tool {
+    name: string;
+    description: string;
+    input_schema: {
+        type: "object";
+        properties: Record<string, object>;
+        required: string[];
+        additionalProperties: false;
+    };
+    /**
+     * Takes the model's input, and gives JSON for it to read. A failure, bad input included, does not throw: it gives
+     * `{ error, suggestion }`. Text past 30,000 bytes is cut, and then `truncated` is true.
+     */
+    run(input: unknown, options?: CallOptions | null): Promise<Record<string, unknown>>;
+}
+
 /** A place to run commands and keep files: on Alibaba's Agent Sandbox, on E2B, or confined on this machine. */
 declare class Sandbox {
     /** For plugins and tests. Others use `create` or `connect`. */
@@ -822,6 +802,8 @@ declare class Sandbox {
     getMetrics(options?: CallOptions | null): Promise<Metrics>;
     /** The same as `code.run`. */
     runCode(code: string, options?: CodeOptions | null): Promise<CodeResult>;
+    /** Tools that let a model run commands and code here, and read, write, edit, list and search files. */
+    tools(): Tool[];
     /** Starts a shell on a PTY. */
     getTerminal(options?: TerminalOptions | null): Promise<Terminal>;
     /** The named commands of a `SandboxServer` that runs inside. */
@@ -862,4 +844,4 @@ declare class TimeoutException extends TransportError {
 }
 
 export { AuthenticationError, CapabilityNotSupportedError, CodeContextModule, CodeExecutionError, CodeResult, CommandNotFoundError, CommandResult, CommandTimeoutError, CommandsModule, ConnectionError_, EnvdRpcError, ExecutionError, FileInfo, FileNotFoundError_, FileOperationError, FileType, FilesModule, HTTPError, HTTPStatusError, InvalidAPIKeyError, InvalidCredentialsError, LookupError, NetworkError, NetworkModule, NotImplementedError, PermissionDeniedError, ProcessChunk, ProcessChunkType, ProcessError, ProcessHandle, ProcessInfo, ProcessResult, QuotaExceededError, RegionUnavailableError, Sandbox, SandboxConfig, SandboxCreationError, SandboxError, SandboxInfo, SandboxNotFoundError, SandboxStatus, StreamReader, TemplateNotFoundError, TemplateParseError, Terminal, TimeoutException, TokenExchangeError, TokenExpiredError, UnicodeDecodeError, ValidationError, ValueError, WatchEvent, WatchEventType, __all__, exitCodeFor, setLogHandler };
-export type { AuthProvider, CallOptions, CodeOptions, Command, ConnectOptions, ConnectSandboxOptions, Content, ContextOptions, CreateOptions, Data, DumpOptions, EnvdRpcErrorOptions, EnvdToken, FetchOptions, FetchResponse, FolderOptions, Layer, ListOptions, ListSandboxesOptions, LogLevel, Metrics, Mount, NetworkOptions, NetworkPolicy, OutputCallbacks, OutputEncoding, OutputOf, OutputOptions, ProcessSelector, Provider, ProviderOptions, ReadOptions, RunOptions, SandboxErrorOptions, SandboxParts, ServerOptions, SnapshotInfo, StartOptions, StreamOptions, TerminalOptions, TransferOptions, UrlOptions, WaitForPortOptions, WatchOptions };
+export type { AuthProvider, BackgroundOptions, CallOptions, CodeOptions, Command, ConnectOptions, ConnectSandboxOptions, Content, ContextOptions, CreateOptions, Data, DumpOptions, EnvdRpcErrorOptions, EnvdToken, FetchOptions, FetchResponse, FolderOptions, Layer, ListOptions, ListSandboxesOptions, LogLevel, Metrics, Mount, NetworkOptions, NetworkPolicy, OutputCallbacks, OutputEncoding, OutputOf, OutputOptions, ProcessSelector, Provider, ProviderOptions, ReadOptions, RunOptions, SandboxErrorOptions, SandboxParts, ServerOptions, SnapshotInfo, StartOptions, StreamOptions, TerminalOptions, Tool, TransferOptions, UrlOptions, WaitForPortOptions, WatchOptions };

@@ -2,9 +2,10 @@ import { call, type CallOptions, sync } from "./bridge/call.js";
 import { asBytes, type Content, type Data, sending } from "./bridge/content.js";
 import { linkLayer, unwrap } from "./bridge/layers.js";
 import { type Commands, native, type Pending } from "./bridge/native.js";
+import { Following, type OutputCallbacks } from "./following.js";
 import type { EnvdToken, Layer } from "./layer-types.js";
 import { adopt, type ProcessChunk, ProcessInfo, ProcessResult } from "./models.js";
-import { Following, type OutputCallbacks, ProcessHandle } from "./process-handle.js";
+import { ProcessHandle } from "./process-handle.js";
 
 /** A line, which means what it means to `sh`; or a program and its arguments, which meet no shell. */
 export type Command = string | readonly string[];
@@ -48,8 +49,12 @@ export interface StartOptions<E extends OutputEncoding = "utf-8">
   extends StreamOptions<E>, OutputCallbacks<OutputOf<E>> {}
 
 export interface RunOptions<E extends OutputEncoding = "utf-8"> extends StartOptions<E> {
-  /** Act as `start`. */
-  background?: boolean | null;
+  background?: false | null;
+}
+
+export interface BackgroundOptions<E extends OutputEncoding = "utf-8"> extends StartOptions<E> {
+  /** Makes `run` act as `start`. */
+  background: true;
 }
 
 export interface ConnectOptions<E extends OutputEncoding = "utf-8">
@@ -91,17 +96,20 @@ export class CommandsModule {
    */
   run<E extends OutputEncoding = "utf-8">(
     command: Command,
-    options: RunOptions<E> & { background: true },
+    options: BackgroundOptions<E>,
   ): Promise<ProcessHandle<OutputOf<E>>>;
   run<E extends OutputEncoding = "utf-8">(
     command: Command,
-    options?: (RunOptions<E> & { background?: false | null }) | null,
+    options?: RunOptions<E> | null,
   ): Promise<ProcessResult<OutputOf<E>>>;
   run<E extends OutputEncoding = "utf-8">(
     command: Command,
-    options: RunOptions<E>,
+    options: StartOptions<E> & { background: boolean },
   ): Promise<ProcessResult<OutputOf<E>> | ProcessHandle<OutputOf<E>>>;
-  async run<E extends OutputEncoding>(command: Command, options?: RunOptions<E> | null): Promise<unknown> {
+  async run<E extends OutputEncoding>(
+    command: Command,
+    options?: (StartOptions<E> & { background?: boolean | null }) | null,
+  ): Promise<unknown> {
     if (options?.background === true)
       return await this.start(command, { ...options, background: undefined } as StartOptions<E>);
     if (options?.on_stdout || options?.on_stderr) return await (await this.#open("run", command, options)).wait();
@@ -116,7 +124,7 @@ export class CommandsModule {
     return await this.#open("start", command, options);
   }
 
-  /** Yields the output as it comes, at the reader's pace. Leaving the loop early disconnects; aborting kills. */
+  /** Yields the output as it comes, at the reader's pace. Leaving the loop early kills nothing; aborting does. */
   async *stream<E extends OutputEncoding = "utf-8">(
     command: Command,
     options?: StreamOptions<E> | null,
@@ -130,7 +138,7 @@ export class CommandsModule {
     options?: StartOptions<E> | null,
   ) {
     const process = await withStdin(options, (given) => this.#native.open(verb, command, given));
-    return new ProcessHandle(new Following<OutputOf<E>>(process, options, true));
+    return new ProcessHandle(new Following<OutputOf<E>>(process, verb, options));
   }
 
   /** Attaches to a running command, from any process. Earlier output is not replayed, and an abort only disconnects. */
@@ -139,7 +147,7 @@ export class CommandsModule {
     options?: ConnectOptions<E> | null,
   ): Promise<ProcessHandle<OutputOf<E>>> {
     const process = await call(() => this.#native.connect(pid, options), options);
-    return new ProcessHandle(new Following<OutputOf<E>>(process, options, false));
+    return new ProcessHandle(new Following<OutputOf<E>>(process, "connect", options));
   }
 
   /** The commands that are running. */

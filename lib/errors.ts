@@ -1,3 +1,5 @@
+import { native } from "./bridge/native.js";
+
 export interface SandboxErrorOptions {
   code?: string | null;
   suggestion?: string | null;
@@ -21,8 +23,8 @@ export class NamedError extends Error {
 
 /** The base of every error that has a `code`. A subclass's static fields are its instances' defaults. */
 export class SandboxError extends NamedError {
-  static code = "E0000";
-  static suggestion = "";
+  static code: string;
+  static suggestion: string;
   static docs_url = "";
 
   code: string;
@@ -49,73 +51,33 @@ export class SandboxError extends NamedError {
   }
 }
 
-export class AuthenticationError extends SandboxError {
-  static override code = "E1000";
-}
+export class AuthenticationError extends SandboxError {}
 
-export class InvalidAPIKeyError extends AuthenticationError {
-  static override code = "E1001";
-  static override suggestion = "Check your ABX_SANDBOX_API_KEY environment variable or pass sandbox_api_key.";
-}
+export class InvalidAPIKeyError extends AuthenticationError {}
 
-export class TokenExpiredError extends AuthenticationError {
-  static override code = "E1002";
-  static override suggestion = "Tokens normally auto-refresh; if this persists, connect to the sandbox again.";
-}
+export class TokenExpiredError extends AuthenticationError {}
 
-export class InvalidCredentialsError extends AuthenticationError {
-  static override code = "E1003";
-  static override suggestion = "Check ALICLOUD_ACCESS_KEY_ID and ALICLOUD_ACCESS_KEY_SECRET environment variables.";
-}
+export class InvalidCredentialsError extends AuthenticationError {}
 
-export class TokenExchangeError extends AuthenticationError {
-  static override code = "E1004";
-  static override suggestion = "Check the access key's permissions and the exchange function, or use an API key.";
-}
+export class TokenExchangeError extends AuthenticationError {}
 
-export class SandboxCreationError extends SandboxError {
-  static override code = "E2000";
-}
+export class SandboxCreationError extends SandboxError {}
 
-export class TemplateNotFoundError extends SandboxCreationError {
-  static override code = "E2001";
-  static override suggestion = "Run 'abx template list' to see available templates.";
-}
+export class TemplateNotFoundError extends SandboxCreationError {}
 
-export class QuotaExceededError extends SandboxCreationError {
-  static override code = "E2002";
-  static override suggestion = "Destroy idle sandboxes or request a quota increase.";
-}
+export class QuotaExceededError extends SandboxCreationError {}
 
-export class RegionUnavailableError extends SandboxCreationError {
-  static override code = "E2003";
-  static override suggestion = "Try another region.";
-}
+export class RegionUnavailableError extends SandboxCreationError {}
 
-export class TemplateParseError extends SandboxCreationError {
-  static override code = "E2004";
-  static override suggestion = "Check the template file's syntax.";
-}
+export class TemplateParseError extends SandboxCreationError {}
 
-export class SandboxNotFoundError extends SandboxError {
-  static override code = "E2009";
-  static override suggestion =
-    "Run 'abx list' to see the running sandboxes; a killed or expired sandbox cannot be reconnected.";
-}
+export class SandboxNotFoundError extends SandboxError {}
 
-export class ExecutionError extends SandboxError {
-  static override code = "E3000";
-}
+export class ExecutionError extends SandboxError {}
 
-export class CommandTimeoutError extends ExecutionError {
-  static override code = "E3001";
-  static override suggestion = "Increase the timeout parameter or check if the command is hanging.";
-}
+export class CommandTimeoutError extends ExecutionError {}
 
 export class ProcessError extends ExecutionError {
-  static override code = "E3002";
-  static override suggestion = "Read the error's stderr for the cause.";
-
   exit_code: number;
   override stdout: string;
   override stderr: string;
@@ -131,15 +93,9 @@ export class ProcessError extends ExecutionError {
   }
 }
 
-export class CodeExecutionError extends ExecutionError {
-  static override code = "E3003";
-  static override suggestion = "Check the code, and that the sandbox has an interpreter for its language.";
-}
+export class CodeExecutionError extends ExecutionError {}
 
 export class CapabilityNotSupportedError extends ExecutionError {
-  static override code = "E3004";
-  static override suggestion = "Leave it out, or use a provider or template that supports it.";
-
   capability: string;
 
   constructor(capability: string, options?: SandboxErrorOptions & { message?: string | null }) {
@@ -149,9 +105,6 @@ export class CapabilityNotSupportedError extends ExecutionError {
 }
 
 export class CommandNotFoundError extends ExecutionError {
-  static override code = "E3005";
-  static override suggestion = "Use sandbox.listCommands() to see the available commands.";
-
   command_name: string;
   server_status: string | null;
 
@@ -174,9 +127,6 @@ export interface EnvdRpcErrorOptions extends SandboxErrorOptions {
 }
 
 export class EnvdRpcError extends ExecutionError {
-  static override code = "E3006";
-  static override suggestion = "Check the call's arguments, and that the sandbox and the process are still running.";
-
   status_code: number;
   rpc_path: string;
   /** The reply, if it was a JSON object. */
@@ -193,28 +143,15 @@ export class EnvdRpcError extends ExecutionError {
   }
 }
 
-export class FileOperationError extends SandboxError {
-  static override code = "E4000";
-}
+export class FileOperationError extends SandboxError {}
 
-export class FileNotFoundError_ extends FileOperationError {
-  static override code = "E4001";
-  static override suggestion = "Use files.list() to check available files, or files.exists() to verify path.";
-}
+export class FileNotFoundError_ extends FileOperationError {}
 
-export class PermissionDeniedError extends FileOperationError {
-  static override code = "E4002";
-  static override suggestion = "Check file permissions in the sandbox.";
-}
+export class PermissionDeniedError extends FileOperationError {}
 
-export class NetworkError extends SandboxError {
-  static override code = "E5000";
-}
+export class NetworkError extends SandboxError {}
 
-export class ConnectionError_ extends NetworkError {
-  static override code = "E5001";
-  static override suggestion = "Check network connectivity and firewall rules.";
-}
+export class ConnectionError_ extends NetworkError {}
 
 /** @internal */
 export const SANDBOX_ERRORS = {
@@ -243,6 +180,11 @@ export const SANDBOX_ERRORS = {
   NetworkError,
   ConnectionError_,
 };
+
+// The command line reports the same codes and advice, so Rust holds them.
+for (const [name, code, suggestion] of native.errorCatalog()) {
+  Object.assign(SANDBOX_ERRORS[name as keyof typeof SANDBOX_ERRORS], { code, suggestion });
+}
 
 /** The names of `SandboxError` and its subclasses. */
 export const __all__: readonly string[] = Object.keys(SANDBOX_ERRORS);

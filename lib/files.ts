@@ -74,7 +74,7 @@ export class FilesModule {
     return call(() => sending((body) => this.#native.write(path, body(content), options)), options);
   }
 
-  /** Writes many files, in one request where the provider allows. After a failure, some may have been written. */
+  /** Writes many files, in a few requests where the provider allows. After a failure, some may have been written. */
   writeMany(files: readonly { path: string; content: Content }[], options?: CallOptions | null): Promise<void> {
     const start = (body: (content: unknown) => unknown) => {
       const entries = Array.isArray(files) ? files.map((file) => ({ ...file, content: body(file?.content) })) : files;

@@ -38,6 +38,7 @@ export {
   ValueError,
 } from "./errors.js";
 export * from "./files.js";
+export type { OutputCallbacks } from "./following.js";
 export type * from "./layer-types.js";
 export * from "./logging.js";
 export {
@@ -57,9 +58,10 @@ export {
   WatchEventType,
 } from "./models.js";
 export * from "./network.js";
-export { type OutputCallbacks, ProcessHandle } from "./process-handle.js";
+export { ProcessHandle } from "./process-handle.js";
 export type * from "./sandbox-options.js";
 export { Sandbox } from "./sandbox.js";
 export { StreamReader } from "./stream-reader.js";
 export * from "./terminal.js";
+export type { Tool } from "./tools.js";
 export { HTTPError, HTTPStatusError, TimeoutException } from "./transport-errors.js";

@@ -25,7 +25,7 @@ export interface WaitForPortOptions extends CallOptions {
 export interface FetchOptions extends CallOptions {
   method?: string | null;
   headers?: HeadersInit | null;
-  body?: Content | null;
+  body?: Content | URLSearchParams | FormData | null;
 }
 
 /** The global `Response` of `fetch`. */
@@ -59,8 +59,7 @@ export class NetworkModule {
 
   /** What a request to `getUrl` must carry. */
   getAccessHeaders(): Record<string, string> {
-    const token = this.#address.accessToken();
-    return token === null ? {} : { "X-Access-Token": token };
+    return Object.fromEntries(this.#address.accessHeaders());
   }
 
   /** A URL that this machine can open: `getUrl` on a cloud, and a loopback port for a local sandbox. */
@@ -75,13 +74,30 @@ export class NetworkModule {
 
   /** An HTTP request to a server inside. Redirects are not followed, and a closed port is `ConnectionError_`. */
   async fetch(port: number, path = "/", init?: FetchOptions | null): Promise<FetchResponse> {
-    const start = (body: (content: unknown) => unknown) => {
-      const headers = init?.headers && [...new Headers(init.headers as Record<string, string>)];
-      return this.#attached.fetch(port, path, { ...init, headers, body: body(init?.body) });
+    const start = (send: (content: unknown) => unknown) => {
+      const headers = new Headers((init?.headers ?? undefined) as Record<string, string> | undefined);
+      const [body, type] = encodeBody(init?.body);
+      if (type && !headers.has("content-type")) headers.set("content-type", type);
+      return this.#attached.fetch(port, path, { ...init, headers: [...headers], body: send(body) });
     };
-    const [status, headers, reader] = await call(() => sending(start), init);
-    if (!STATUSES_WITHOUT_BODY.has(status)) return new Response(byteStream(reader, init), { status, headers });
-    await call(() => reader.close());
-    return new Response(null, { status, headers });
+    const [status, pairs, reader] = await call(() => sending(start), init);
+    const headers = new Headers(pairs);
+    if (STATUSES_WITHOUT_BODY.has(status) || init?.method?.toUpperCase() === "HEAD") {
+      await call(() => reader.close());
+      return new Response(null, { status, headers });
+    }
+    const [body, coding] = [byteStream(reader, init), headers.get("content-encoding")];
+    const isCompressed = coding === "gzip" || coding === "deflate";
+    return new Response(isCompressed ? body.pipeThrough(new DecompressionStream(coding)) : body, { status, headers });
   }
+}
+
+/** The content and its type, as `fetch` would send them. */
+function encodeBody(body: unknown): [content: unknown, type?: string | null] {
+  if (typeof body === "string") return [body, "text/plain;charset=UTF-8"];
+  if (body instanceof URLSearchParams) return [`${body}`, "application/x-www-form-urlencoded;charset=UTF-8"];
+  if (body instanceof Blob) return [body, body.type];
+  if (!(body instanceof FormData)) return [body];
+  const form = new Response(body);
+  return [form.body, form.headers.get("content-type")];
 }

@@ -20,6 +20,7 @@ import type {
   SnapshotInfo,
 } from "./sandbox-options.js";
 import { Terminal, type TerminalOptions } from "./terminal.js";
+import { type Tool, toolsOf } from "./tools.js";
 
 function callProvider<T>(
   options: ProviderOptions | null | undefined,
@@ -186,6 +187,11 @@ export class Sandbox {
   /** The same as `code.run`. */
   runCode(code: string, options?: CodeOptions | null): Promise<CodeResult> {
     return this.code.run(code, options);
+  }
+
+  /** Tools that let a model run commands and code here, and read, write, edit, list and search files. */
+  tools(): Tool[] {
+    return toolsOf(this.#native);
   }
 
   /** Starts a shell on a PTY. */

@@ -71,12 +71,15 @@ export class StreamReader<T, Frame = never> implements AsyncIterableIterator<T> 
 
 function transformed<Frame, T>(frames: AsyncIterable<Frame>, transform: (frame: Frame) => T): Source<T> {
   let iterator: AsyncIterator<Frame> | undefined;
-  let waiting = false;
+  /** Set while a read is waiting. */
+  let interrupt: ((step: IteratorResult<Frame>) => void) | undefined;
   return {
     async next() {
-      waiting = true;
-      const step = await (iterator ??= frames[Symbol.asyncIterator]()).next();
-      waiting = false;
+      const step = await new Promise<IteratorResult<Frame>>((resolve, reject) => {
+        interrupt = resolve;
+        Promise.resolve((iterator ??= frames[Symbol.asyncIterator]()).next()).then(resolve, reject);
+      });
+      interrupt = undefined;
       try {
         return step.done ? null : [transform(step.value)];
       } catch {
@@ -85,9 +88,10 @@ function transformed<Frame, T>(frames: AsyncIterable<Frame>, transform: (frame: 
     },
     async close() {
       const closed = iterator?.return?.();
+      if (!interrupt) return await closed;
       // A generator closes only once it has yielded, which may be never.
-      if (waiting) closed?.catch(() => {});
-      else await closed;
+      closed?.catch(() => {});
+      interrupt({ done: true, value: undefined });
     },
   };
 }

@@ -3,8 +3,8 @@ import { asBytes, type Data } from "./bridge/content.js";
 import type { Process } from "./bridge/native.js";
 import type { Command } from "./commands.js";
 import { ValueError } from "./errors.js";
+import { Following } from "./following.js";
 import type { ProcessResult } from "./models.js";
-import { Following } from "./process-handle.js";
 
 export interface TerminalOptions extends CallOptions {
   /** Default: 80. */
@@ -36,7 +36,7 @@ export class Terminal {
   /** @internal */
   constructor(process: Process, options?: CallOptions | null);
   constructor(process: Process, options?: CallOptions | null) {
-    this.#following = new Following(process, options, true);
+    this.#following = new Following(process, "terminal", options);
     void process.over().then(() => (this.#connected = false));
   }
 
@@ -65,7 +65,8 @@ export class Terminal {
     if (!this.#unread) {
       let [timer, stopListening] = [undefined as NodeJS.Timeout | undefined, () => {}];
       await new Promise<void>((resolve, reject) => {
-        if (timeout != null) timer = setTimeout(resolve, Math.min(timeout * 1000, MAX_TIMER_MS));
+        // The read may outlast this call, so it is the timer that keeps Node alive.
+        timer = setTimeout(resolve, Math.min((timeout ?? Infinity) * 1000, MAX_TIMER_MS));
         if (signal) stopListening = onAbort(signal, () => reject(signal.reason));
         (this.#reading ??= this.#read().finally(() => (this.#reading = undefined))).then(resolve, reject);
       }).finally(() => {

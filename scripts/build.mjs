@@ -2,7 +2,7 @@
 //   --dev    use Cargo's dev profile, which builds sooner and runs slower
 //   --check  fail if index.d.ts is stale, instead of rewriting it
 import { spawnSync } from "node:child_process";
-import { copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { rollup } from "rollup";
 import { dts } from "rollup-plugin-dts";
@@ -39,11 +39,22 @@ function buildRust() {
   }
 }
 
-/** CommonJS alone, so that `import` and `require` share one set of classes. */
+/** CommonJS, which the ES module entries only pass on, so that `import` and `require` share one set of classes. */
 async function bundleCode() {
   const input = Object.fromEntries(Object.entries(ENTRIES).map(([name, path]) => [name, `${path}.js`]));
-  const bundle = await rollup({ input, external });
-  await bundle.write({ dir: "dist", format: "cjs", chunkFileNames: "shared-[name].js", generatedCode: "es2015" });
+  const bundle = await rollup({ input: { ...input, bin: "target/lib/bin.js" }, external });
+  const options = { dir: "dist", format: "cjs", chunkFileNames: "shared-[name].js", generatedCode: "es2015" };
+  const { output } = await bundle.write(options);
+  // To `import` CommonJS, Node loads a lexer that costs more time and memory than we do.
+  for (const { name, exports } of output.filter((chunk) => chunk.isEntry && chunk.name in ENTRIES)) {
+    const wrapper = `import { createRequire } from "node:module";
+const entry = createRequire(import.meta.url)("./${name}.js");
+export const { ${exports.join(", ")} } = entry;
+export default entry;
+`;
+    writeFileSync(`dist/${name}.mjs`, wrapper);
+  }
+  chmodSync("dist/bin.js", 0o755);
 }
 
 async function bundleTypings(path) {

@@ -5,6 +5,9 @@
 //! - [`api`] and [`protocol`] are handles on the client's layers.
 //! - [`stand_in`] puts a JS object in the place of one of those layers.
 
+// Under test, napi registers nothing, so everything would look unused.
+#![cfg_attr(test, allow(dead_code))]
+
 pub mod api;
 pub mod bridge;
 pub mod convert;

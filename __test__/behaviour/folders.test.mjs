@@ -1,8 +1,8 @@
 import { execSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { FileNotFoundError_, FileOperationError, ValueError } from "abx-native";
 import { expect } from "vitest";
-import { failure, localTest, scratch, test } from "../support/target.mjs";
+import { failure, localTest, readUntil, scratch, test } from "../support/target.mjs";
 
 const LONG = "n".repeat(200);
 const TREE = `mkdir -p empty src/deep/build build node_modules/x frozen ${LONG}/${LONG}
@@ -47,6 +47,7 @@ test("a second copy replaces files, and keeps the others", async ({ files, comma
 });
 
 test.for([
+  [["build", "!build/out", "*.log", "x"], []],
   [["node_modules", "*.log", "/build"], ["src/deep/build/in"]],
   [["build/", "node_modules/", "*.log", "!keep.log"], ["src/deep/keep.log"]],
   [["build/", "x", "src/**/a.log"], ["src/deep/keep.log"]],
@@ -114,4 +115,41 @@ localTest(
 test("thousands of small files go in one call", async ({ files, dir }) => {
   await files.writeMany(Array.from({ length: 3000 }, (_, i) => ({ path: `${dir}/${i % 10}/${i}`, content: `${i}` })));
   expect([(await files.list(dir, { depth: 2 })).length, await files.read(`${dir}/9/2999`)]).toEqual([3010, "2999"]);
+});
+
+test("a tree with a read-only folder can be copied twice, to a name with a backslash", async ({ files, dir }) => {
+  const [source, copy, remote] = [tree(), scratch(), `${dir}/a\\tb`];
+  for (let round = 0; round < 2; round++) {
+    await files.uploadDir(source, remote);
+    await files.downloadDir(remote, copy);
+  }
+  expect(describeLocal(copy)).toBe(describeLocal(source));
+});
+
+test("a file that grows while it is sent spoils no other", async ({ files, dir }) => {
+  const source = scratch();
+  const names = ["a", "b", "c", "d"];
+  for (const name of names) writeFileSync(`${source}/${name}`, Buffer.alloc(8 << 20, name));
+  const on_progress = () => names.forEach((name) => appendFileSync(`${source}/${name}`, Buffer.alloc(4096)));
+  await files.uploadDir(source, dir, { on_progress });
+  for (const name of names)
+    expect((await files.readBytes(`${dir}/${name}`)).indexOf(Buffer.alloc(8 << 20, name))).toBe(0);
+});
+
+test("a folder comes down while a file in it is being written", async ({ files, commands, dir }) => {
+  const local = scratch();
+  const writer = await commands.start(
+    "head -c 30000000 /dev/zero > log; touch other; echo ready; while :; do echo >> log; done",
+    { cwd: dir },
+  );
+  await readUntil(writer, "ready");
+  await files.downloadDir(dir, local);
+  expect(readdirSync(local)).toEqual(["log", "other"]);
+});
+
+localTest("an excluded file need not be readable", async ({ files, commands, dir }) => {
+  const local = scratch();
+  await commands.run("touch open locked.key; chmod 0 locked.key", { cwd: dir });
+  await files.downloadDir(dir, local, { exclude: ["*.key"] });
+  expect(readdirSync(local)).toEqual(["open"]);
 });

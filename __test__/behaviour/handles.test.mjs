@@ -147,3 +147,60 @@ describe("connect", () => {
     expect(await failure(commands.connect(4_000_000))).toMatchObject({ code: "E3006", status_code: 404 });
   });
 });
+
+describe("a reader that has stopped", () => {
+  test("does not keep wait from the end, and loses nothing", async ({ commands }) => {
+    const handle = await commands.start("echo ready; read go; head -c 20000000 /dev/zero");
+    await readUntil(handle, "ready");
+    await handle.sendInput("\n");
+    expect((await handle.wait()).exit_code).toBe(0);
+    expect(joined(await handle.collect(), "stdout").length).toBe(20e6);
+  });
+
+  test("does not keep a killed command from ending", async ({ commands }) => {
+    const handle = await commands.start("yes");
+    await readUntil(handle, "y");
+    await handle.kill();
+    expect((await handle.wait()).signal).toBe("SIGKILL");
+  });
+
+  test("leaves a stream's deadline in force", async ({ commands }) => {
+    for await (const { pid } of commands.stream("yes 314-marker", { deadline: 0.3 })) if (pid) break;
+    await expectGone(commands, "314-marker");
+  });
+
+  test("can disconnect again after a wait", async ({ commands }) => {
+    const handle = await commands.start("cat");
+    await handle.disconnect();
+    const waiting = failure(handle.wait());
+    await commands.list();
+    await handle.disconnect();
+    expect((await waiting).message).toContain("Disconnected");
+  });
+});
+
+describe("input", () => {
+  test("by tag and by handle shares one queue", async ({ commands }) => {
+    const handle = await commands.start("wc -l", { tag: "counter" });
+    await Promise.all([...Array.from({ length: 200 }, () => commands.sendInput("counter", "\n")), handle.closeStdin()]);
+    expect((await handle.wait()).stdout).toBe("200\n");
+  });
+
+  test("behind one that was aborted is not sent", async ({ commands }) => {
+    const handle = await commands.start("sleep 99");
+    const sent = [
+      handle.sendInput(Buffer.alloc(4e6), { signal: AbortSignal.timeout(100) }),
+      handle.sendInput("tail"),
+      handle.closeStdin(),
+    ];
+    const [, ...behind] = await Promise.all(sent.map(failure));
+    for (const { message } of behind) expect(message).toContain("was not sent");
+  });
+
+  test("that is blocked, in a hundred commands, holds up no other call", async ({ commands, files }) => {
+    const handles = await Promise.all(Array.from({ length: 110 }, () => commands.start("sleep 99")));
+    const blocked = handles.map((handle) => failure(handle.sendInput(Buffer.alloc(200_000))));
+    expect(await files.exists("/")).toBe(true);
+    await Promise.all([...handles.map((handle) => handle.kill()), ...blocked]);
+  });
+});

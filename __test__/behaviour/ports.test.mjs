@@ -47,6 +47,26 @@ localTest("fetch reaches a server inside, and gives any status", async ({ sandbo
   expect(await failure(network.fetch(3001))).toBeInstanceOf(ConnectionError_);
 });
 
+localTest("fetch types a body, decodes gzip, and keeps the server's own 502 whole", async ({ sandbox, commands }) => {
+  const app = `require("http").createServer((request, response) => {
+    response.writeHead(502, { "content-type": "application/json", "content-encoding": "gzip" });
+    response.end(require("zlib").gzipSync(JSON.stringify([request.headers["content-type"], "x".repeat(1e5)]), { level: 0 }));
+  }).listen(3000)`;
+  await sandbox.network.waitForPort(3000, { process: await commands.start(["node", "-e", app]) });
+  for (const body of [
+    "text",
+    new URLSearchParams("a=1"),
+    new Blob(["{}"], { type: "application/json" }),
+    new FormData(),
+  ]) {
+    const [type, filler] = await (await sandbox.network.fetch(3000, "/", { method: "POST", body })).json();
+    expect([type.split(";")[0], filler.length]).toEqual([
+      new Response(body).headers.get("content-type").split(";")[0],
+      1e5,
+    ]);
+  }
+});
+
 test("getMetrics reports cores, memory and disk", async ({ sandbox }) => {
   const { cpu_count, mem_used, mem_total, disk_used, disk_total } = await sandbox.getMetrics();
   expect([cpu_count > 0, 0 < mem_used && mem_used < mem_total, disk_used < disk_total]).toEqual([true, true, true]);

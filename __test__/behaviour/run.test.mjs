@@ -123,6 +123,12 @@ describe("stdin", () => {
     expect((await commands.run("exec <&-; sleep 0.2; echo done", { stdin })).stdout).toBe("done\n");
   });
 
+  test("that is left unread is destroyed", async ({ commands }) => {
+    const stdin = new Readable({ read() {} });
+    await commands.run("true", { stdin });
+    await expect.poll(() => stdin.destroyed).toBe(true);
+  });
+
   test("that fails kills the command, and rejects with that error", async ({ commands }) => {
     const problem = new Error("the source broke");
     async function* stdin() {
@@ -165,6 +171,11 @@ describe("limits", () => {
       message: expect.stringContaining("deadline of 0.5s"),
     });
     await expectGone(commands, "sleep\u0000302");
+  });
+
+  test("a deadline holds even if a callback is stuck", async ({ commands }) => {
+    const on_stdout = () => new Promise(() => {});
+    expect(await failure(commands.run("yes", { deadline: 0.2, on_stdout }))).toBeInstanceOf(CommandTimeoutError);
   });
 
   test("silence kills the command, and a slow reader is not silence", async ({ commands }) => {

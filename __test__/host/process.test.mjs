@@ -1,6 +1,7 @@
 // The addon as a guest in someone's Node process.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { Sandbox } from "abx-native";
 import { expect, test } from "vitest";
 import { scratch } from "../support/target.mjs";
 
@@ -18,6 +19,8 @@ test("Node waits for a pending call, and for nothing that is idle", async () => 
     await Sandbox.create({ provider: "local", keep_alive: true });
     await commands.start("sleep 99", { deadline: 90, signal: new AbortController().signal });
     await commands.start("sleep 99", { deadline: 0.01 });
+    await (await sandbox.getTerminal({ shell: "cat" })).receive(0.01);
+    await commands.run("true", { stdin: process.stdin });
     await Promise.all([sandbox.getTerminal(), files.watch("/tmp"), files.readStream("/bin/sh")]);
     commands.run("sleep 0.3; echo waited").then(({ stdout }) => console.log(stdout));`);
   expect(printed).toBe("waited");
@@ -69,4 +72,24 @@ test("512 MiB each way adds under 64 MiB", { timeout: 120_000 }, async () => {
   const [size, addedMiB] = JSON.parse(printed);
   expect(size).toBe(2 ** 29 + 1);
   expect(addedMiB).toBeLessThan(64);
+});
+
+test("Node stays until start's stdin is written", async () => {
+  const printed = await script(`
+    await commands.start("sleep 0.3; head -c 3000000 > got", { stdin: Buffer.alloc(3e6) });
+    console.log(sandbox.id);`);
+  const { files } = await Sandbox.connect(printed, { provider: "local" });
+  await expect.poll(async () => (await files.getInfo("got")).size).toBe(3e6);
+});
+
+test.for([
+  ["reads", `for (let i = 0; i < 60; i++) await files.read("text");`],
+  ["runs", `for (let i = 0; i < 600; i++) await commands.run("head -c 2000000 text");`],
+  ["a stream", `for await (const chunk of commands.stream("for i in $(seq 60); do cat text; done"));`],
+  ["dropped handles", `for (let i = 0; i < 60; i++) await (await commands.start("cat text")).wait();`],
+])("memory levels off over 1.2 GB of text in %s", { timeout: 120_000 }, async ([, work]) => {
+  const setUp = `await commands.run("yes | head -c 20000000 > text");`;
+  expect(
+    Number(await script(`${setUp} ${work} console.log(process.resourceUsage().maxRSS / 1024);`, 110_000)),
+  ).toBeLessThan(500);
 });

@@ -102,3 +102,17 @@ test("something that is not a signal is a TypeError", async () => {
   await expect(files.read("p", { signal: new AbortController() })).rejects.toThrow("signal must be an AbortSignal");
   await expect(files.read("p", new AbortController().signal)).rejects.toThrow("options must be a plain object");
 });
+
+test("calls that succeed share one listener, and leave none", async () => {
+  const { signal } = new AbortController();
+  const sandbox = await Sandbox.create({ provider: "local", signal });
+  const { commands, files } = sandbox;
+  const runs = Array.from({ length: 20 }, () => commands.run("echo hi > f", { signal, on_stdout() {} }));
+  expect(getEventListeners(signal, "abort")).toHaveLength(1);
+  await Promise.all(runs);
+  await new Response(await files.readStream("f", { signal })).text();
+  await (await files.watch("/tmp", { signal })).cancel();
+  await (await sandbox.getTerminal({ signal })).close();
+  for await (const { pid } of commands.stream("sleep 99", { signal, deadline: 99 })) if (pid) break;
+  await expect.poll(() => getEventListeners(signal, "abort")).toEqual([]);
+});

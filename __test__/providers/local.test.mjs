@@ -44,3 +44,23 @@ test("what only a cloud has is refused by name", async () => {
   expect((await failure(files.downloadUrl("/a"))).capability).toBe("file URLs");
   expect((await failure(Sandbox.create({ provider, api_key: "key" }))).capability).toBe("api_key");
 });
+
+test("input waits for a busy command, past the HTTP timeout", async () => {
+  const { commands } = await Sandbox.create({ provider, http_timeout: 1 });
+  const handle = await commands.start("sleep 1.5; wc -c");
+  await Promise.all([handle.sendInput(Buffer.alloc(2e6)), handle.sendInput("tail"), handle.closeStdin()]);
+  expect((await handle.wait()).stdout).toBe("2000004\n");
+});
+
+test("keep_alive on connect renews the sandbox's own lifetime", async () => {
+  const { id } = await Sandbox.create({ provider, timeout: 30 });
+  const sandbox = await Sandbox.connect(id, { provider, keep_alive: true });
+  await expect.poll(async () => (await sandbox.refreshInfo()).end_at - sandbox.info.started_at).toBeGreaterThan(30_000);
+  expect(sandbox.info.end_at - Date.now()).toBeLessThanOrEqual(30_000);
+});
+
+test("a paused sandbox is not reported as gone", async () => {
+  const sandbox = await Sandbox.create({ provider });
+  await sandbox.pause();
+  expect(await failure(sandbox.files.exists("/"))).toMatchObject({ code: "E3000", suggestion: "Call resume() first." });
+});

@@ -39,3 +39,11 @@ test("starts from a snapshot", async ({ server }) => {
 test("reports a wrong key", async ({ server }) => {
   await expect(Sandbox.create({ ...server.ours, api_key: "e2b_00" })).rejects.toThrow("rejected the API key");
 });
+
+test("reaches a server inside", async ({ server }) => {
+  const { commands, network } = await Sandbox.create(server.ours);
+  const app = "require('http').createServer((_, reply) => reply.end('hello')).listen(3000)";
+  await network.waitForPort(3000, { process: await commands.start(["node", "-e", app]) });
+  expect(await (await network.fetch(3000)).text()).toBe("hello");
+  expect(await network.expose(3000)).toMatch(/^http:\/\/3000-/);
+});

@@ -52,22 +52,34 @@ function abortable<T>(pending: Pending<T>, signal: AbortSignal): Promise<T> {
   });
 }
 
+/** One listener for each signal, since Node warns of a leak past ten. */
+const abortListeners = new WeakMap<AbortSignal, Set<() => void>>();
+
+function notifyAbort(this: AbortSignal): void {
+  abortListeners.get(this)?.forEach((listener) => listener());
+}
+
 /** @internal Gives the function that removes the listener. */
 export function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  const listeners = abortListeners.get(signal) ?? new Set();
   if (signal.aborted) listener();
-  else signal.addEventListener("abort", listener, { once: true });
-  return () => signal.removeEventListener("abort", listener);
+  else abortListeners.set(signal, listeners.add(listener));
+  if (!signal.aborted) signal.addEventListener("abort", notifyAbort, { once: true });
+  return () => {
+    listeners.delete(listener);
+    if (listeners.size === 0) signal.removeEventListener("abort", notifyAbort);
+  };
 }
 
 /** @internal Resolves when `cleanUp` settles, or soon, whichever is first. */
 export function briefly(cleanUp: Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, CLEAN_UP_WAIT_MS);
     const done = () => {
       clearTimeout(timer);
-      // A turn later, so that those who wait on `cleanUp` itself hear first.
+      // A turn later, so that a result that is already on its way comes first.
       setImmediate(resolve);
     };
+    const timer = setTimeout(done, CLEAN_UP_WAIT_MS);
     cleanUp.then(done, done);
   });
 }

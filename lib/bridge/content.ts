@@ -5,13 +5,21 @@ import { native, type Pipe } from "./native.js";
 /** Text, which is sent as UTF-8, or bytes. */
 export type Data = string | ArrayBufferView | ArrayBufferLike;
 
-/** Data, a Blob, or a Node or web stream of data. */
+/** Data, a Blob, or a Node or web stream of data. A stream that is not read to its end is destroyed or cancelled. */
 export type Content = Data | { size: number; stream(): unknown } | AsyncIterable<Data> | { getReader(): unknown };
 
 /** Copying more than this at once would stall the event loop. */
 const SLICE = 512 << 10;
 
-type Source = { chunks: Iterable<unknown> | AsyncIterable<unknown>; length?: number };
+type Step = { done?: boolean; value?: unknown };
+
+interface Chunks {
+  next(): Step | Promise<Step>;
+  /** Works even while `next` is waiting. */
+  stop?(): unknown;
+}
+
+type Source = { open(): Chunks; length?: number };
 
 /** @internal Bytes of any kind, from any realm, as a Uint8Array. Anything else is left for Rust to judge. */
 export function asBytes(data: unknown): unknown {
@@ -30,23 +38,47 @@ function* slices(data: unknown): Iterable<unknown> {
   }
 }
 
-function sourceOf(content: unknown): Source | undefined {
-  if (typeof content === "string" || content instanceof Uint8Array) {
-    return content.length > SLICE ? { chunks: [content], length: Buffer.byteLength(content) } : undefined;
-  }
-  if (typeof content !== "object" || content === null) return undefined;
-  if (Symbol.asyncIterator in content) return { chunks: content as AsyncIterable<unknown> };
-  const blob = content as Partial<Blob>;
-  return typeof blob.stream === "function" ? { chunks: blob.stream(), length: blob.size } : undefined;
+function fromWebStream(stream: ReadableStream): Chunks {
+  const reader = stream.getReader();
+  return { next: () => reader.read(), stop: () => reader.cancel() };
 }
 
-async function pump({ chunks }: Source, pipe: Pipe): Promise<void> {
+function fromIterable(iterable: AsyncIterable<unknown> & Partial<NodeJS.ReadStream>): Chunks {
+  // Until a Node stream is read, its error would be nobody's. Reading it then throws that error.
+  iterable.on?.("error", () => {});
+  const iterator = iterable[Symbol.asyncIterator]();
+  return { next: () => iterator.next(), stop: () => (iterable.destroy ? iterable.destroy() : iterator.return?.()) };
+}
+
+function sourceOf(content: unknown): Source | undefined {
+  if (typeof content === "string" || content instanceof Uint8Array) {
+    return content.length > SLICE ? { open: () => [content].values(), length: Buffer.byteLength(content) } : undefined;
+  }
+  if (typeof content !== "object" || content === null) return undefined;
+  if ("getReader" in content) return { open: () => fromWebStream(content as ReadableStream) };
+  if (Symbol.asyncIterator in content) return { open: () => fromIterable(content as never) };
+  const blob = content as Blob;
+  return typeof blob.stream === "function"
+    ? { open: () => sourceOf(blob.stream())!.open(), length: blob.size }
+    : undefined;
+}
+
+/** Reads nothing until Rust asks, so that many files in one call are read one after another. */
+async function pump(source: Source, pipe: Pipe): Promise<void> {
   try {
-    for await (const chunk of chunks) {
-      for (const slice of slices(asBytes(chunk))) {
+    const chunks = source.open();
+    let finished = false;
+    pipe
+      .abandoned()
+      .then(() => finished || chunks.stop?.())
+      .catch(() => {});
+    if (!(await call(() => pipe.drained()))) return;
+    for (let step; !(step = await chunks.next()).done;) {
+      for (const slice of slices(asBytes(step.value))) {
         if (!sync(() => pipe.write(slice)) && !(await call(() => pipe.drained()))) return;
       }
     }
+    finished = true;
     pipe.end();
   } catch (error) {
     pipe.fail(error);

@@ -31,13 +31,14 @@ export interface Host {
 }
 
 export interface Reader<Batch> {
-  next(): Pending<Batch | null>;
+  next(inBackground?: boolean): Pending<Batch | null>;
   close(): Pending;
 }
 
 export interface Pipe {
   write(chunk: unknown): boolean;
   drained(): Pending<boolean>;
+  abandoned(): Pending<boolean>;
   end(): void;
   fail(error: unknown): void;
 }
@@ -77,6 +78,8 @@ export interface Process {
   wait(options: unknown): Pending<Fields>;
   /** Does not keep Node alive. */
   over(): Pending;
+  fed(): Pending;
+  ignoreOutput(): void;
   disconnect(): Pending;
   abort(): Pending;
   sendSignal(signal: unknown, options: unknown): Pending;
@@ -118,7 +121,7 @@ export interface Code {
 export interface Address {
   host(port: unknown): string;
   url(port: unknown): string;
-  accessToken(): string | null;
+  accessHeaders(): HeaderPairs;
 }
 
 export interface Network {
@@ -131,7 +134,6 @@ export interface Network {
 }
 
 export interface Auth {
-  isAkSk(): boolean;
   headers(): Pending<HeaderPairs>;
 }
 
@@ -231,6 +233,9 @@ interface Addon {
   Files: new (link: Link, envdUrl: string) => Files;
   Code: new (link: Link, allowed: boolean, processes?: Link) => Code;
   Address: new (options: unknown) => Address;
+  describeTools(): object[];
+  runTool(sandbox: Sandbox, name: string, input: unknown, options: unknown): Pending<Fields>;
+  errorCatalog(): [name: string, code: string, suggestion: string][];
   validate(model: string, data: unknown): Fields;
   aliases(): [field: string, alias: string][];
   createPayload(config: Fields): Fields;

@@ -6,7 +6,7 @@ use abx_client::{
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 
-use super::{call, process::Process};
+use super::{call, process::handle};
 use crate::{
     bridge::{Callback, Promise, promise},
     convert::{Json, Options, OrThrow, arg, finished, invalid},
@@ -87,12 +87,8 @@ impl Commands {
             "stream" => (Reading::Chunks, Options::of_call(options, |options| run_options(options, Reading::Chunks))?),
             _ => (Reading::Later, Options::of_call(options, |options| run_options(options, Reading::Later))?),
         };
-        let (command, binary) = (arg("command", command)?, options.binary);
-        call!(
-            env,
-            commands = self.0,
-            commands.start(command, options, reading).await.map(|inner| Process { inner, binary })
-        )
+        let (commands, command) = (self.0.clone(), arg("command", command)?);
+        handle(env, options.binary, async move { commands.start(command, options, reading).await })
     }
 
     #[napi(catch_unwind)]
@@ -101,8 +97,8 @@ impl Commands {
         let options = Options::of_call(options, |options| {
             Ok(RunOptions { observed: has_callbacks(options)?, ..output_options(options)? })
         })?;
-        let binary = options.binary;
-        call!(env, commands = self.0, commands.connect(process, options).await.map(|inner| Process { inner, binary }))
+        let commands = self.0.clone();
+        handle(env, options.binary, async move { commands.connect(process, options).await })
     }
 
     #[napi(catch_unwind)]
@@ -113,11 +109,8 @@ impl Commands {
             let (env, cwd, user) = (options.get("env")?, options.or_default("cwd")?, options.or_default("user")?);
             Ok((shell, size, RunOptions { env, cwd, user, ..RunOptions::default() }))
         })?;
-        call!(
-            env,
-            commands = self.0,
-            commands.terminal(shell, size, options).await.map(|inner| Process { inner, binary: false })
-        )
+        let commands = self.0.clone();
+        handle(env, false, async move { commands.terminal(shell, size, options).await })
     }
 
     #[napi(catch_unwind)]

@@ -8,6 +8,7 @@ mod models;
 mod network;
 mod process;
 mod sandbox;
+mod tools;
 
 pub use connection::read_host;
 use files::byte_reader;

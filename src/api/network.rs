@@ -43,8 +43,8 @@ impl Address {
     }
 
     #[napi]
-    pub fn access_token(&self) -> Option<&str> {
-        self.0.access_token()
+    pub fn access_headers(&self) -> Vec<(&'static str, String)> {
+        self.0.access.iter().cloned().collect()
     }
 }
 

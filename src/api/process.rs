@@ -1,22 +1,40 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use abx_client::{
     api,
     protocol::{Behaviour, Input},
 };
+use futures_util::FutureExt;
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 
 use super::{call, commands::terminal_size};
 use crate::{
-    bridge::{Promise, Reader, background_promise, promise},
+    bridge::{Bridge, Charge, Promise, Reader, background_promise, promise},
     convert::{Options, OrThrow, arg, chunk_reader, finished, raw_chunk_reader},
 };
 
 #[napi]
 pub struct Process {
     pub(super) inner: Arc<api::Process>,
-    pub(super) binary: bool,
+    binary: bool,
+    /// For the output that a finished command's handle holds.
+    _charge: Arc<OnceLock<Charge>>,
+}
+
+/// A promise of the handle that `opening` gives.
+pub(super) fn handle(
+    env: &Env,
+    binary: bool,
+    opening: impl Future<Output = abx_client::Result<Arc<api::Process>>> + Send + 'static,
+) -> Result<Promise> {
+    let bridge = Bridge::of(env)?;
+    promise(env, async move {
+        let process = Process { inner: opening.await?, binary, _charge: Arc::default() };
+        let (over, charge) = (process.inner.over(), process._charge.clone());
+        tokio::spawn(async move { drop(charge.set(Charge::new(bridge, over.await))) });
+        Ok(process)
+    })
 }
 
 #[napi]
@@ -40,24 +58,27 @@ impl Process {
 
     #[napi]
     pub fn over(&self, env: &Env) -> Result<Promise> {
-        let process = self.inner.clone();
-        background_promise(env, async move { process.over().await })
+        background_promise(env, self.inner.over().map(|_| Ok(())))
+    }
+
+    #[napi]
+    pub fn fed(&self, env: &Env) -> Result<Promise> {
+        call!(env, process = self.inner, process.fed().map(Ok).await)
+    }
+
+    #[napi]
+    pub fn ignore_output(&self) {
+        self.inner.ignore_output();
     }
 
     #[napi]
     pub fn disconnect(&self, env: &Env) -> Result<Promise> {
-        call!(env, process = self.inner, {
-            process.disconnect().await;
-            Ok(())
-        })
+        call!(env, process = self.inner, process.disconnect().map(Ok).await)
     }
 
     #[napi]
     pub fn abort(&self, env: &Env) -> Result<Promise> {
-        call!(env, process = self.inner, {
-            process.abort().await;
-            Ok(())
-        })
+        call!(env, process = self.inner, process.abort().map(Ok).await)
     }
 
     #[napi(catch_unwind)]

@@ -25,7 +25,7 @@ use crate::{
 };
 
 #[napi]
-pub struct Sandbox(Arc<api::Sandbox>);
+pub struct Sandbox(pub(super) Arc<api::Sandbox>);
 
 /// A static's options: the provider's, and whatever `read` takes.
 fn options_of<T>(
@@ -78,7 +78,8 @@ impl Sandbox {
         promise(env, async move {
             let provider = connection.open()?;
             let (sandbox, info) = api::Sandbox::connect(provider.clone(), &id).await?;
-            Ok(opened(sandbox, info, provider.id(), keep_alive.then_some(Lifetime::DEFAULT)))
+            let renewal = keep_alive.then(|| info.lifetime());
+            Ok(opened(sandbox, info, provider.id(), renewal))
         })
     }
 

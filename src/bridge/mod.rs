@@ -2,6 +2,7 @@
 
 mod callback;
 mod logging;
+mod memory;
 mod pipe;
 mod promise;
 mod reader;
@@ -16,6 +17,7 @@ use std::{
 
 use abx_client::lock;
 pub use callback::{Callback, Held};
+pub use memory::Charge;
 use napi::{
     bindgen_prelude::*,
     threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode},

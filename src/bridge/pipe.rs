@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use abx_client::{Kind, transport::Body};
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, stream};
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use tokio::sync::watch;
 
-use super::{Promise, promise};
+use super::{Promise, background_promise, promise};
 use crate::convert::{arg, thrown};
 
 const HIGH_WATER_BYTES: usize = 4 << 20;
@@ -21,6 +21,8 @@ struct State {
     chunks: VecDeque<Bytes>,
     queued: usize,
     end: Option<abx_client::Result<()>>,
+    /// Rust has begun to read.
+    wanted: bool,
     abandoned: bool,
 }
 
@@ -29,19 +31,25 @@ pub struct Pipe {
     state: watch::Sender<State>,
     length: Option<u64>,
     written: u64,
+    /// Large chunks, oldest first, for reuse once they are sent: fresh memory costs more than the copy.
+    lent: VecDeque<Bytes>,
 }
 
 #[napi]
 impl Pipe {
     #[napi(constructor)]
     pub fn new(length: Option<f64>) -> Self {
-        Self { state: watch::Sender::default(), length: length.map(|length| length as u64), written: 0 }
+        let length = length.map(|length| length as u64);
+        Self { state: watch::Sender::default(), length, written: 0, lent: VecDeque::new() }
     }
 
     /// False once the writer should wait for [`Self::drained`].
     #[napi(catch_unwind)]
     pub fn write(&mut self, chunk: Unknown) -> Result<bool> {
-        let chunk: Bytes = arg("Each chunk", chunk)?;
+        let chunk = match chunk.is_typedarray()?.then(|| <&[u8]>::from_unknown(chunk)) {
+            Some(Ok(bytes)) if bytes.len() > JOINED_BYTES => self.copy(bytes),
+            _ => arg("Each chunk", chunk)?,
+        };
         self.written += chunk.len() as u64;
         self.state.send_modify(|state| {
             state.queued += chunk.len();
@@ -55,13 +63,21 @@ impl Pipe {
     #[napi]
     pub fn drained(&self, env: &Env) -> Result<Promise> {
         let mut state = self.state.subscribe();
-        let has_room =
-            |state: &State| state.abandoned || (state.queued <= HIGH_WATER_BYTES / 2 && state.chunks.len() < 2048);
+        let has_room = |state: &State| {
+            state.abandoned || (state.wanted && state.queued <= HIGH_WATER_BYTES / 2 && state.chunks.len() < 2048)
+        };
         promise(env, async move { Ok(state.wait_for(has_room).await.is_ok_and(|state| !state.abandoned)) })
     }
 
+    /// Resolves once Rust reads no more, and does not keep Node alive.
     #[napi]
-    pub fn end(&self) {
+    pub fn abandoned(&self, env: &Env) -> Result<Promise> {
+        let mut state = self.state.subscribe();
+        background_promise(env, async move { Ok(state.wait_for(|state| state.abandoned).await.is_ok()) })
+    }
+
+    #[napi]
+    pub fn end(&mut self) {
         let changed = self.length.is_some_and(|length| length != self.written);
         self.finish(if changed {
             Err(Kind::Value.error("The data changed size while it was being sent."))
@@ -71,14 +87,25 @@ impl Pipe {
     }
 
     #[napi]
-    pub fn fail(&self, error: Unknown) -> Result<()> {
+    pub fn fail(&mut self, error: Unknown) -> Result<()> {
         self.finish(Err(thrown(error, None)?));
         Ok(())
     }
 }
 
 impl Pipe {
-    fn finish(&self, end: abx_client::Result<()>) {
+    fn copy(&mut self, bytes: &[u8]) -> Bytes {
+        let spare = self.lent.pop_front_if(|oldest| oldest.is_unique());
+        let mut buffer = spare.map(BytesMut::from).unwrap_or_default();
+        buffer.clear();
+        buffer.extend_from_slice(bytes);
+        let chunk = buffer.freeze();
+        self.lent.push_back(chunk.clone());
+        chunk
+    }
+
+    fn finish(&mut self, end: abx_client::Result<()>) {
+        self.lent.clear();
         self.state.send_modify(|state| state.end = Some(end));
     }
 
@@ -94,14 +121,16 @@ struct Outlet(watch::Sender<State>);
 
 impl Outlet {
     async fn next(&self) -> abx_client::Result<Option<Bytes>> {
+        self.0.send_if_modified(|state| !std::mem::replace(&mut state.wanted, true));
         let _ = self.0.subscribe().wait_for(|state| !state.chunks.is_empty() || state.end.is_some()).await;
         let mut next = Ok(None);
         self.0.send_modify(|state| {
-            let mut sizes = state
-                .chunks
-                .iter()
-                .scan(0, |total, chunk| Some(std::mem::replace(total, *total + chunk.len()) + chunk.len()));
-            let count = sizes.by_ref().take_while(|&total| total <= JOINED_BYTES).count();
+            let mut total = 0;
+            let fits = |chunk: &&Bytes| {
+                total += chunk.len();
+                total <= JOINED_BYTES
+            };
+            let count = state.chunks.iter().take_while(fits).count();
             let chunk = match count {
                 0 | 1 => state.chunks.pop_front(),
                 _ => Some(state.chunks.drain(..count).collect::<Vec<_>>().concat().into()),

@@ -35,8 +35,11 @@ pub fn promise<T: ToNapiValue + Send + 'static>(
 }
 
 /// One that does not keep Node alive.
-pub fn background_promise(env: &Env, call: impl Future<Output = ()> + Send + 'static) -> Result<Promise> {
-    spawn(env, call.map(|()| Ok(Js::of(()))).boxed(), false)
+pub fn background_promise<T: ToNapiValue + Send + 'static>(
+    env: &Env,
+    call: impl Future<Output = abx_client::Result<T>> + Send + 'static,
+) -> Result<Promise> {
+    spawn(env, call.map(|outcome| outcome.map(Js::of)).boxed(), false)
 }
 
 fn spawn(

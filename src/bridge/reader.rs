@@ -10,7 +10,7 @@ use napi::bindgen_prelude::*;
 use napi_derive::napi;
 use tokio::sync::Mutex;
 
-use super::{Promise, promise};
+use super::{Promise, background_promise, promise};
 use crate::convert::Js;
 
 #[napi]
@@ -32,9 +32,10 @@ impl Reader {
 impl Reader {
     /// Null after the last batch.
     #[napi]
-    pub fn next(&self, env: &Env) -> Result<Promise> {
+    pub fn next(&self, env: &Env, in_background: Option<bool>) -> Result<Promise> {
         let batches = self.batches.clone();
-        promise(env, async move { batches.lock().await.try_next().await })
+        let next = async move { batches.lock().await.try_next().await };
+        if in_background == Some(true) { background_promise(env, next) } else { promise(env, next) }
     }
 
     /// Ends a pending [`Self::next`] too.

@@ -1,53 +1,31 @@
 //! Errors cross as data. `lib/call.ts` builds the class.
 
-use abx_client::{Kind, RpcFailure, http::Reply, transport::Fault};
+use abx_client::{Kind, RpcFailure, catalog::CATALOG, http::Reply, transport::Fault};
 use napi::bindgen_prelude::*;
+use napi_derive::napi;
 use serde_json::{Value, json};
 
 use super::{Js, Json, Options, Text, arg::is_unset};
 use crate::{bridge::Held, protocol::reply_to_js, stand_in::JsResponse};
 
+#[napi]
+pub fn error_catalog() -> Vec<(&'static str, &'static str, &'static str)> {
+    CATALOG.to_vec()
+}
+
 /// The class and its own fields.
 fn describe(error: &abx_client::Error) -> Value {
-    let plain = |class: &str| json!({ "class": class });
     let mut data = match &error.kind {
-        Kind::Type => plain("TypeError"),
-        Kind::Value => plain("ValueError"),
-        Kind::Validation => plain("ValidationError"),
-        Kind::UnicodeDecode => plain("UnicodeDecodeError"),
-        Kind::UnknownEncoding => plain("LookupError"),
-        Kind::InvalidApiKey => plain("InvalidAPIKeyError"),
-        Kind::TokenExpired => plain("TokenExpiredError"),
-        Kind::InvalidCredentials => plain("InvalidCredentialsError"),
-        Kind::TokenExchange => plain("TokenExchangeError"),
-        Kind::SandboxCreation => plain("SandboxCreationError"),
-        Kind::TemplateNotFound => plain("TemplateNotFoundError"),
-        Kind::QuotaExceeded => plain("QuotaExceededError"),
-        Kind::SandboxNotFound => plain("SandboxNotFoundError"),
-        Kind::Execution => plain("ExecutionError"),
-        Kind::CommandTimeout => plain("CommandTimeoutError"),
-        Kind::Process { exit_code } => json!({ "class": "ProcessError", "exit_code": exit_code }),
-        Kind::CodeExecution => plain("CodeExecutionError"),
-        Kind::CapabilityNotSupported { capability } => {
-            json!({ "class": "CapabilityNotSupportedError", "subject": capability })
+        Kind::Process { exit_code } => json!({ "exit_code": exit_code }),
+        Kind::CapabilityNotSupported { capability: subject } | Kind::CommandNotFound { command_name: subject } => {
+            json!({ "subject": subject })
         }
-        Kind::CommandNotFound { command_name } => json!({ "class": "CommandNotFoundError", "subject": command_name }),
-        Kind::EnvdRpc(RpcFailure { status_code, rpc_path, envd_error, body_text }) => json!({
-            "class": "EnvdRpcError",
-            "status_code": status_code,
-            "rpc_path": rpc_path,
-            "envd_error": envd_error,
-            "body_text": body_text,
-        }),
-        Kind::FileOperation => plain("FileOperationError"),
-        Kind::FileNotFound => plain("FileNotFoundError_"),
-        Kind::PermissionDenied => plain("PermissionDeniedError"),
-        Kind::Network => plain("NetworkError"),
-        Kind::Connection => plain("ConnectionError_"),
-        Kind::HttpStatus(_) => plain("HTTPStatusError"),
-        Kind::Transport(fault) => json!({ "class": fault }),
-        Kind::Other => plain("SandboxError"),
+        Kind::EnvdRpc(RpcFailure { status_code, rpc_path, envd_error, body_text }) => {
+            json!({ "status_code": status_code, "rpc_path": rpc_path, "envd_error": envd_error, "body_text": body_text })
+        }
+        _ => json!({}),
     };
+    data["class"] = error.fault().map_or_else(|| json!(error.kind.class()), |fault| json!(fault));
     data["message"] = json!(error.message);
     data["suggestion"] = json!(error.suggestion);
     data

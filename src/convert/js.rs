@@ -4,6 +4,8 @@ use bytes::Bytes;
 use http::HeaderMap;
 use napi::{JsStringLatin1, JsStringUtf16, bindgen_prelude::*, sys};
 
+use crate::bridge::{Bridge, Charge};
+
 type Build = dyn for<'env> FnOnce(&'env Env) -> Result<Unknown<'env>> + Send;
 
 /// Any value that can be built once it reaches the JS thread.
@@ -39,10 +41,12 @@ impl ToNapiValue for Js {
     }
 }
 
-/// Below this, copying into V8 is cheaper than lending it our memory.
-const LENT_FROM_BYTES: usize = 64 << 10;
+/// Below this, copying into V8 is cheaper than converting first, or than lending it a Buffer's memory.
+const SHORT_BYTES: usize = 64 << 10;
+/// A copy of more than this would stall the event loop. Up to it, a copy is better: V8 collects it sooner.
+const LENT_TEXT_UNITS: usize = 4 << 20;
 
-/// A string in a form that V8 can use where it lies.
+/// A string in a form that V8 can use as it is.
 pub enum Text {
     Short(String),
     Ascii(Vec<u8>),
@@ -52,36 +56,49 @@ pub enum Text {
 impl Text {
     /// Bytes that are not UTF-8 become U+FFFD.
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        let mut bytes = bytes.into();
-        if bytes.len() < LENT_FROM_BYTES {
+        let bytes = bytes.into();
+        if bytes.len() < SHORT_BYTES {
             return Self::Short(String::from_utf8_lossy(&bytes).into_owned());
         }
         if bytes.is_ascii() {
-            bytes.shrink_to_fit();
             return Self::Ascii(bytes);
         }
         let mut units = vec![0; bytes.len() + 1];
         let length = encoding_rs::mem::convert_utf8_to_utf16(&bytes, &mut units);
         units.truncate(length);
-        units.shrink_to_fit();
         Self::Utf16(units)
     }
 }
 
 impl ToNapiValue for Text {
     unsafe fn to_napi_value(env: sys::napi_env, text: Self) -> Result<sys::napi_value> {
-        let env = Env::from_raw(env);
+        let env = &Env::from_raw(env);
+        let charge = |bytes| Ok::<_, Error>(Charge::new(Bridge::of(env)?, bytes));
         Ok(match text {
             Self::Short(text) => env.create_string(text)?.raw(),
-            Self::Ascii(bytes) => JsStringLatin1::from_data(&env, bytes)?.into_value().raw(),
-            Self::Utf16(units) => JsStringUtf16::from_data(&env, units)?.into_value().raw(),
+            Self::Ascii(bytes) if bytes.len() < LENT_TEXT_UNITS => env.create_string_latin1(bytes)?.raw(),
+            Self::Utf16(units) if units.len() < LENT_TEXT_UNITS => env.create_string_utf16(units)?.raw(),
+            Self::Ascii(bytes) => {
+                let (start, length, charge) = (bytes.as_ptr(), bytes.len(), charge(bytes.len())?);
+                // SAFETY: the finalizer owns the vector, so its memory lasts as long as the string.
+                unsafe { JsStringLatin1::from_external(env, start, length, (bytes, charge), |_, _| {}) }?
+                    .into_value()
+                    .raw()
+            }
+            Self::Utf16(units) => {
+                let (start, length, charge) = (units.as_ptr(), units.len(), charge(units.len() * 2)?);
+                // SAFETY: as above.
+                unsafe { JsStringUtf16::from_external(env, start, length, (units, charge), |_, _| {}) }?
+                    .into_value()
+                    .raw()
+            }
         })
     }
 }
 
 pub fn buffer(bytes: impl Into<Bytes>) -> Js {
     let bytes = bytes.into();
-    if bytes.len() < LENT_FROM_BYTES {
+    if bytes.len() < SHORT_BYTES {
         return Js::new(move |env| BufferSlice::copy_from(env, &bytes)?.into_unknown(env));
     }
     Js::of(Buffer::from(Vec::from(bytes)))

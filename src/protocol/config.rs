@@ -31,7 +31,7 @@ fn settings(name: &str, given: Unknown) -> Result<Overrides> {
 pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json, bool)> {
     let overrides = settings("overrides", overrides)?;
     let loaded = TransportConfig::load(&overrides, &read_host(env, host)?).or_throw()?;
-    Ok((Json::of(loaded.config), loaded.http_timeout_configured))
+    Ok((Json::of(loaded.config), loaded.places.contains_key("http_timeout")))
 }
 
 #[napi(catch_unwind)]

@@ -109,7 +109,7 @@ impl Link {
     pub fn send_input(&self, env: &Env, options: Unknown) -> Result<Promise> {
         let (process, data) =
             read(options, |options| Ok((options.required::<Selector>("pid")?, options.required("data")?)))?;
-        call!(env, processes = self.processes, processes.send_input(&process, Input::Stdin(data), None).await)
+        call!(env, processes = self.processes, processes.send_input(&process, Input::Stdin(data)).await)
     }
 
     #[napi(catch_unwind)]

@@ -82,7 +82,7 @@ impl ProcessProtocol for JsProtocol {
         self.call("update", changes.into()).await
     }
 
-    async fn send_input(&self, process: &Selector, input: Input, _: Option<Seconds>) -> Result<()> {
+    async fn send_input(&self, process: &Selector, input: Input) -> Result<()> {
         let (Input::Stdin(bytes) | Input::Pty(bytes)) = input;
         let data = str::from_utf8(&bytes).map_or_else(|_| buffer(bytes.clone()), |text| Js::of(text.to_owned()));
         invoke(&self.0, "sendInput", [Js::object([("pid", Some(Js::of(Json(pid(process))))), ("data", Some(data))])])

@@ -1,9 +1,21 @@
 //! The one executable: the command, and each local sandbox's supervisor and daemon.
 
+mod args;
+mod commands;
+mod context;
 #[cfg(target_os = "linux")]
 mod internal;
+mod mcp;
+mod output;
+mod stdio;
 
 use std::process::ExitCode;
+
+use abx_client::{Error, Kind, cancellable};
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{args::Cli, context::Context, output::Printer};
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
@@ -11,6 +23,53 @@ fn main() -> ExitCode {
     if let Some(code) = unsafe { internal::dispatch() } {
         return code;
     }
-    eprintln!("usage: abx-native is started by the abx-native package, and takes no commands of its own");
-    ExitCode::from(2)
+    let cli = Cli::try_parse().unwrap_or_else(|usage| exit_for_usage(&usage));
+    let printer = Printer { json: cli.json };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::internal);
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli, printer));
+        // A thread may be reading stdin, which need never end.
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        printer.error(&error);
+        exit_code_for(&error)
+    }))
+}
+
+/// A signal cancels the command, whose clean-up then runs to its end.
+async fn run(cli: Cli, printer: Printer) -> abx_client::Result<u8> {
+    let listen = |kind: SignalKind| signal(kind).map(|stream| (kind, stream)).map_err(Error::internal);
+    let mut signals =
+        [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
+    let mut caught = 0;
+    let interrupted = std::future::poll_fn(|cx| {
+        let arrived = signals.iter_mut().find_map(|(kind, stream)| stream.poll_recv(cx).is_ready().then_some(*kind));
+        arrived.map_or(std::task::Poll::Pending, |kind| std::task::Poll::Ready(caught = kind.as_raw_value() as u8))
+    });
+    let context = Context::new(cli.provider, cli.region, printer)?;
+    let outcome = cancellable(commands::dispatch(cli.command, &context), interrupted).await;
+    outcome.unwrap_or(Ok(128 + caught))
+}
+
+fn exit_code_for(error: &Error) -> u8 {
+    match error.kind {
+        Kind::InvalidApiKey | Kind::TokenExpired | Kind::InvalidCredentials | Kind::TokenExchange => 3,
+        Kind::TemplateNotFound | Kind::SandboxNotFound | Kind::FileNotFound => 4,
+        Kind::CommandTimeout => 5,
+        Kind::QuotaExceeded => 6,
+        _ => 1,
+    }
+}
+
+fn exit_for_usage(usage: &clap::Error) -> ! {
+    let json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
+    if !(json && usage.use_stderr()) {
+        usage.exit();
+    }
+    let text = usage.to_string();
+    let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    Printer { json }.error(&Kind::Value.error(problem).suggest("Run it with --help."));
+    std::process::exit(usage.exit_code())
 }

@@ -21,6 +21,11 @@ pub const SANDBOX_PORT: HeaderName = HeaderName::from_static("e2b-sandbox-port")
 pub trait Auth: Send + Sync {
     async fn headers(&self) -> Result<HeaderMap>;
 
+    /// What to suggest after a 401, if not Alibaba's variables.
+    fn advice(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Decides which error a 401 is.
     fn is_ak_sk(&self) -> bool {
         false

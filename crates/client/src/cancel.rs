@@ -9,7 +9,7 @@ tokio::task_local! {
 }
 
 /// Runs `work` from a destructor: killing a command that nobody waits for, say.
-pub(crate) fn clean_up(work: impl Future<Output = ()> + Send + 'static) {
+pub fn clean_up(work: impl Future<Output = ()> + Send + 'static) {
     let task = tokio::spawn(work);
     let _ = CLEAN_UPS.try_with(|tasks| tasks.borrow_mut().push(task));
 }

@@ -140,7 +140,9 @@ impl Error {
         self
     }
 
+    /// The cause's advice stands, unless this has its own.
     pub fn caused_by(mut self, cause: Self) -> Self {
+        self.0.suggestion = self.0.suggestion.or_else(|| cause.suggestion.clone());
         self.0.cause = Some(cause);
         self
     }

@@ -5,6 +5,7 @@
 pub mod api;
 pub mod auth;
 mod cancel;
+pub mod catalog;
 pub mod config;
 mod error;
 mod host;
@@ -15,10 +16,10 @@ pub mod protocol;
 pub mod providers;
 mod seconds;
 pub mod text;
+pub mod tools;
 pub mod transport;
 
-pub use cancel::cancellable;
-use cancel::clean_up;
+pub use cancel::{cancellable, clean_up};
 pub use error::{Error, Failure, Kind, Output, Result, RpcFailure};
 pub use host::Host;
 pub use seconds::Seconds;

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, Method};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, HeaderName, Method};
 
 use super::{Command, Commands, Process, RunOptions};
 use crate::{
     Error, Kind, Result, Seconds,
-    auth::{ACCESS_TOKEN, SANDBOX_ID, SANDBOX_PORT, header_value},
-    http::{EnvdCall, Http, Target, json_object},
-    limits::MAX_ERROR_BODY_BYTES,
+    auth::{SANDBOX_ID, SANDBOX_PORT, header_value},
+    http::{EnvdCall, Http, Target, content_type, json_object},
     protocol::{Behaviour, SandboxProtocol},
     transport::{Body, Response},
 };
@@ -40,18 +40,20 @@ pub struct Address {
     /// Unset for a sandbox that has no public names.
     domain: Option<String>,
     secure: bool,
-    access_token: Option<String>,
+    /// The header that a request must carry, and its token.
+    pub access: Option<(&'static str, String)>,
     /// One URL for all ports, which routes by header.
     pub gateway: Option<String>,
 }
 
 impl Address {
     pub fn new(sandbox_id: String, domain: String, secure: bool, access_token: Option<String>) -> Self {
-        Self { sandbox_id, domain: Some(domain), secure, access_token, gateway: None }
+        let access = access_token.filter(|token| secure && !token.is_empty()).map(|token| ("X-Access-Token", token));
+        Self { sandbox_id, domain: Some(domain), secure, access, gateway: None }
     }
 
     pub fn behind(gateway: &str, sandbox_id: String) -> Self {
-        Self { sandbox_id, domain: None, secure: false, access_token: None, gateway: Some(gateway.into()) }
+        Self { sandbox_id, domain: None, secure: false, access: None, gateway: Some(gateway.into()) }
     }
 
     pub fn host(&self, port: u16) -> Result<String> {
@@ -63,14 +65,13 @@ impl Address {
         Ok(format!("{}://{}", if self.secure { "https" } else { "http" }, self.host(port)?))
     }
 
-    pub fn access_token(&self) -> Option<&str> {
-        self.access_token.as_deref().filter(|token| self.secure && !token.is_empty())
-    }
-
     fn target(&self, port: u16) -> Result<Target> {
         let mut headers = HeaderMap::new();
-        if let Some(token) = self.access_token() {
-            headers.insert(ACCESS_TOKEN, header_value("The access token", token)?);
+        if let Some((name, token)) = &self.access {
+            headers.insert(
+                HeaderName::try_from(*name).map_err(Error::internal)?,
+                header_value("The access token", token)?,
+            );
         }
         if self.gateway.is_some() {
             headers.insert(SANDBOX_ID, header_value("The sandbox id", &self.sandbox_id)?);
@@ -116,17 +117,24 @@ impl Network {
         };
         let lost = move |error| Behaviour::Corrected.connection_error(&format!("port {port} of the sandbox"), error);
         let mut response = self.http.envd_http_request(&self.address.target(port)?, call).await.map_err(lost)?;
-        if response.status == 502 && response.body.length().is_none_or(|length| length <= MAX_ERROR_BODY_BYTES as u64) {
-            let body = response.body.prefix(MAX_ERROR_BODY_BYTES).await;
-            match json_object(&body).as_ref().and_then(|json| json["message"].as_str()) {
+        if response.status == 502 && content_type(&response.headers).starts_with("application/json") {
+            let (length, mut chunks) = (response.body.length(), response.body.into_stream());
+            let first = chunks.try_next().await.map_err(lost)?.unwrap_or_default();
+            match json_object(&first).as_ref().and_then(|json| json["message"].as_str()) {
                 Some("The sandbox was not found") => return Err(Error::sandbox_not_found(&self.address.sandbox_id)),
                 Some("The sandbox is running but port is not open") => {
                     return Err(Kind::Connection
                         .error(format!("Nothing listens on port {port} in the sandbox."))
                         .suggest("Start the server, and await network.waitForPort(port)."));
                 }
-                _ => response.body = Body::Whole(body.into()),
+                _ => response.body = Body::Stream { chunks: stream::iter([Ok(first)]).chain(chunks).boxed(), length },
             }
+        }
+        if !(200..600).contains(&response.status) {
+            return Err(Error::malformed(
+                &format!("port {port}"),
+                format!("{} is not an HTTP status", response.status),
+            ));
         }
         Ok(Response { body: response.body.map_err(lost), ..response })
     }

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 use url::Url;
 
+pub(crate) use self::sources::ALIBABA_VARIABLES;
 use self::sources::{Origin, Source};
 use crate::{
-    Host, Kind, Result, Seconds,
+    Host, Kind, Result, Seconds, Strings,
     model::{Field, model},
 };
 
@@ -69,7 +70,8 @@ pub type Overrides = Map<String, Value>;
 
 pub struct Loaded {
     pub config: TransportConfig,
-    pub http_timeout_configured: bool,
+    /// Where each key that is set came from: a variable, a file's line, or an option.
+    pub places: Strings,
     /// The project file that points requests away from Alibaba, if one does.
     redirected_by: Option<PathBuf>,
 }
@@ -83,7 +85,7 @@ impl TransportConfig {
 
     /// Alibaba's settings. For each key the first source that has it wins.
     pub fn load(overrides: &Overrides, host: &Host) -> Result<Loaded> {
-        let mut sources = vec![Source::overrides(overrides), Source::environment(host, sources::ALIBABA_VARIABLES)];
+        let mut sources = vec![Source::overrides(overrides), Source::environment(host, ALIBABA_VARIABLES)];
         sources.extend(Source::files(&host.files)?);
         let origin = |key: &str| sources.iter().find(|source| source.values.contains_key(key)).map(|s| s.origin);
         let mut config = Self::merge(&sources)?;
@@ -105,7 +107,7 @@ impl TransportConfig {
             if config.api_key.is_some() { &["api_key"] } else { &["access_key_id", "access_key_secret"] };
         let loaded = Loaded {
             config,
-            http_timeout_configured: origin("http_timeout").is_some(),
+            places: sources.iter().rev().flat_map(Source::places).collect(),
             redirected_by: redirected.then(|| host.files.project_env.clone()),
         };
         if credentials.iter().any(|key| origin(key).is_some() && !from_project(key)) {

@@ -126,6 +126,11 @@ impl Source {
         Ok(source)
     }
 
+    pub fn places(&self) -> impl Iterator<Item = (String, String)> {
+        let place = |key| self.places.get(key).filter(|place| !place.is_empty()).cloned().unwrap_or("option".into());
+        self.values.keys().map(move |key| (key.clone(), place(key)))
+    }
+
     /// Says where the setting that `error` is about came from.
     pub fn blame(&self, key: &str, error: Error) -> Error {
         match self.places.get(key).filter(|place| !place.is_empty()) {

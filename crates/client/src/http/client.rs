@@ -122,9 +122,12 @@ impl Http for HttpClient {
             Err(error) if error.status() != Some(401) => Err(error),
             Err(_) if self.auth.is_ak_sk() => Err(Kind::InvalidCredentials
                 .error(format!("The Platform API rejected the AK/SK credentials (HTTP 401) for {path}."))),
-            Err(_) => Err(Kind::InvalidApiKey.error(format!(
-                "The Platform API rejected the API key (HTTP 401) for {path}: it is invalid, revoked or for another region."
-            ))),
+            Err(_) => {
+                let why = "it is invalid, revoked or for another region";
+                let error = Kind::InvalidApiKey
+                    .error(format!("The Platform API rejected the API key (HTTP 401) for {path}: {why}."));
+                Err(self.auth.advice().into_iter().fold(error, Error::suggest))
+            }
         }
     }
 

@@ -13,6 +13,7 @@ pub const ALIASES: &[(&str, &str)] = &[
     ("envd_access_token", "envdAccessToken"),
     ("envd_version", "envdVersion"),
     ("envd_url", "envdUrl"),
+    ("traffic_access_token", "trafficAccessToken"),
     ("client_id", "clientID"),
     ("account_id", "accountID"),
     ("user_id", "userID"),

@@ -31,9 +31,17 @@ model!(SandboxInfo {
     /// Where E2B serves this sandbox, when that is not the account's domain.
     #[serde(skip)]
     domain: Option<String> = None,
+    /// What E2B's gateway wants of a request to a port that is not public.
+    #[serde(skip)]
+    traffic_access_token: Option<String> = None,
 });
 
 impl SandboxInfo {
+    /// The default, where the provider does not say.
+    pub fn lifetime(&self) -> Lifetime {
+        Lifetime::new(self.timeout.into()).unwrap_or(Lifetime::DEFAULT)
+    }
+
     pub fn has_metadata(&self, wanted: &Strings) -> bool {
         wanted.iter().all(|(key, value)| self.metadata.get(key).is_some_and(|held| held == value))
     }

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const CONCURRENT_UPLOADS: usize = 16;
+const CONCURRENT_FORMS: usize = 4;
+const FILES_PER_FORM: std::ops::RangeInclusive<usize> = 256..=10_000;
 const SLOW_TRANSFER: &str = "Raise the HTTP timeout (ABX_HTTP_TIMEOUT / http_timeout) or transfer smaller chunks.";
 
 /// A file in the sandbox, and whose it is. Unset is the sandbox's usual user.
@@ -118,6 +120,18 @@ impl Envd {
         Kind::FileOperation.error(message).suggest(SLOW_TRANSFER).caused_by(error)
     }
 
+    async fn upload_form(&self, files: Vec<(String, Body)>) -> Result<()> {
+        let subject = match &files[..] {
+            [(first, _), _, ..] => format!("one of {} files, starting with {first}", files.len()),
+            _ => files.iter().map(|(path, _)| path.as_str()).collect(),
+        };
+        let length = files.iter().map(|(_, content)| content.length()).sum();
+        let files =
+            files.into_iter().map(|(filename, content)| Part { field: "file".into(), filename, content }).collect();
+        self.upload(EnvdCall { params: self.files_query(None, None), files, ..EnvdCall::default() }, &subject, length)
+            .await
+    }
+
     async fn upload(&self, call: EnvdCall, path: &str, length: Option<u64>) -> Result<()> {
         let call = EnvdCall { method: Method::POST, path: "/files".into(), ..call };
         let response = self.http.envd_http_request(&self.target, call).await.map_err(|error| {
@@ -208,22 +222,18 @@ impl FilesystemProtocol for Envd {
         self.upload(call, &file.path, length).await
     }
 
-    /// One request carries every file whose path can stand as a part's file name.
+    /// A few requests carry every file whose path can stand as a part's file name. envd writes the files of one
+    /// request one after another, so several use more of its cores.
     async fn write_many(&self, files: Vec<(String, Body)>) -> Result<()> {
         let is_plain = |path: &str| !path.contains(|c: char| c.is_control() || c == '"' || c == '\\');
         let (together, apart): (Vec<_>, _) =
             files.into_iter().partition(|(path, _)| self.is_standard() && is_plain(path));
-        if let Some((first, _)) = together.first() {
-            let subject = match together.len() {
-                1 => first.clone(),
-                count => format!("one of {count} files, starting with {first}"),
-            };
-            let length = together.iter().map(|(_, content)| content.length()).sum();
-            let part = |(filename, content)| Part { field: "file".into(), filename, content };
-            let files = together.into_iter().map(part).collect();
-            let call = EnvdCall { params: self.files_query(None, None), files, ..EnvdCall::default() };
-            self.upload(call, &subject, length).await?;
-        }
+        let per_form = together.len().div_ceil(CONCURRENT_FORMS).clamp(*FILES_PER_FORM.start(), *FILES_PER_FORM.end());
+        let mut together = together.into_iter();
+        let forms = std::iter::from_fn(|| {
+            Some(together.by_ref().take(per_form).collect::<Vec<_>>()).filter(|form| !form.is_empty())
+        });
+        stream::iter(forms).map(Ok).try_for_each_concurrent(CONCURRENT_FORMS, |form| self.upload_form(form)).await?;
         write_each(self, apart).await
     }
 

@@ -35,7 +35,7 @@ pub trait ProcessProtocol: Send + Sync {
 
     async fn update(&self, process: &Selector, changes: Map<String, Value>) -> Result<()>;
 
-    async fn send_input(&self, process: &Selector, input: Input, timeout: Option<Seconds>) -> Result<()>;
+    async fn send_input(&self, process: &Selector, input: Input) -> Result<()>;
 
     /// Fails, without a request, if this server cannot close stdin.
     fn check_close_stdin(&self) -> Result<()> {
@@ -176,13 +176,27 @@ impl ProcessProtocol for Envd {
         self.process_call("Update", payload.into(), None).await.map(drop)
     }
 
-    async fn send_input(&self, process: &Selector, input: Input, timeout: Option<Seconds>) -> Result<()> {
+    async fn send_input(&self, process: &Selector, input: Input) -> Result<()> {
         let (key, data) = match input {
             Input::Stdin(data) => ("stdin", data),
             Input::Pty(data) => ("pty", data),
         };
         let payload = json!({ "process": process, "input": { key: BASE64_STANDARD.encode(data) } });
-        self.process_call("SendInput", payload, timeout).await.map(drop)
+        if !self.corrected() {
+            return self.process_call("SendInput", payload, None).await.map(drop);
+        }
+        // The reply waits until the process reads, which it does when it likes. So only a server that stops
+        // answering altogether is a failure.
+        let server_stops = async {
+            loop {
+                tokio::time::sleep(self.http.timeout().duration()).await;
+                self.list().await?;
+            }
+        };
+        tokio::select! {
+            sent = self.process_call("SendInput", payload, Some(Seconds::FOREVER)) => sent.map(drop),
+            failed = server_stops => failed,
+        }
     }
 
     fn check_close_stdin(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{Connection, Create, Provider, ProviderId, Reach, host_label};
 use crate::{
-    Result,
+    Result, Seconds,
     api::{Address, FileLinks},
     auth::{Credentials, EnvdToken},
     config::{TransportConfig, base_url},
@@ -24,7 +24,11 @@ pub struct Alicloud {
 impl Alicloud {
     pub fn new(connection: Connection) -> Result<Self> {
         ProviderId::Alicloud.refuse([("sandbox_url", connection.has("sandbox_url"))])?;
-        let loaded = TransportConfig::load(&connection.overrides, &connection.host)?;
+        let mut loaded = TransportConfig::load(&connection.overrides, &connection.host)?;
+        if !loaded.places.contains_key("max_keepalive_connections") {
+            // With fewer, a burst of HTTP/1.1 calls closes connections only to open them again.
+            loaded.config.max_keepalive_connections = loaded.config.max_connections;
+        }
         let auth = match connection.auth {
             Some(auth) => loaded.check_safe_for_own_credentials().map(|()| auth)?,
             None => Credentials::choose(&loaded.config, None)?.into_auth()?,
@@ -40,6 +44,10 @@ impl Alicloud {
 impl Provider for Alicloud {
     fn id(&self) -> ProviderId {
         ProviderId::Alicloud
+    }
+
+    fn http_timeout(&self) -> Seconds {
+        self.platform.http.timeout()
     }
 
     fn lifecycle(self: Arc<Self>) -> Arc<dyn SandboxProtocol> {

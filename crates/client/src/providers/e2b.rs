@@ -3,21 +3,21 @@
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use http::Method;
+use http::{HeaderMap, Method};
 use serde_json::{Value, json};
 
 use super::{Connection, Create, NetworkPolicy, Provider, ProviderId, Reach, host_label};
 use crate::{
-    Error, Kind, Result,
+    Error, Kind, Result, Seconds,
     api::{Address, FileLinks},
-    auth::{EnvdToken, e2b_key},
+    auth::{Auth, EnvdToken, e2b_key},
     config::{TransportConfig, base_url},
     http::{Dialect, HttpClient, PlatformCall, Query, Target, segment},
     model::{Lifetime, SandboxInfo, SandboxStatus, SnapshotInfo},
     protocol::{Behaviour, Envd, ListFilter, Platform, SandboxProtocol, Server, Version},
 };
 
-const VARIABLES: &[(&str, &str)] = &[
+pub(super) const VARIABLES: &[(&str, &str)] = &[
     ("api_key", "E2B_API_KEY"),
     ("api_url", "E2B_API_URL"),
     ("domain", "E2B_DOMAIN"),
@@ -41,7 +41,7 @@ impl E2b {
         let config = load(json!({ "api_url": format!("https://api.{domain}"), "max_keepalive_connections": 100 }))?;
         let auth = match (auth, &config.api_key) {
             (Some(auth), _) => auth,
-            (None, Some(key)) => Arc::new(e2b_key(key)?),
+            (None, Some(key)) => Arc::new(Key(e2b_key(key).map_err(|error| error.suggest(KEY_SUGGESTION))?)),
             (None, None) => {
                 return Err(Kind::InvalidApiKey
                     .error(
@@ -87,10 +87,27 @@ impl E2b {
 
 const KEY_SUGGESTION: &str = "Check your E2B_API_KEY environment variable or pass api_key.";
 
+struct Key(HeaderMap);
+
+#[async_trait]
+impl Auth for Key {
+    async fn headers(&self) -> Result<HeaderMap> {
+        Ok(self.0.clone())
+    }
+
+    fn advice(&self) -> Option<&'static str> {
+        Some(KEY_SUGGESTION)
+    }
+}
+
 #[async_trait]
 impl Provider for E2b {
     fn id(&self) -> ProviderId {
         ProviderId::E2b
+    }
+
+    fn http_timeout(&self) -> Seconds {
+        self.platform.http.timeout()
     }
 
     fn lifecycle(self: Arc<Self>) -> Arc<dyn SandboxProtocol> {
@@ -164,8 +181,10 @@ impl Provider for E2b {
     fn reach(&self, info: &SandboxInfo, _secure: bool) -> Result<Reach> {
         let id = host_label(&info.sandbox_id)?;
         let domain = info.domain.clone().filter(|domain| !domain.is_empty()).unwrap_or_else(|| self.domain.clone());
-        // E2B's ports are always behind HTTPS, and its envd's token is for envd alone.
-        let mut address = Address::new(id.into(), domain, true, None);
+        // E2B's ports are always behind HTTPS, and those of `serve` never. envd's token is for envd alone.
+        let is_loopback = domain.split(':').next().is_some_and(|host| host.ends_with(".localhost"));
+        let mut address = Address::new(id.into(), domain, !is_loopback, None);
+        address.access = info.traffic_access_token.clone().map(|token| ("E2b-Traffic-Access-Token", token));
         address.gateway.clone_from(&self.sandbox_url);
         let url = self.sandbox_url.clone().map_or_else(|| address.url(abx_wire::ENVD_PORT), Ok)?;
         let version = info.envd_version.as_deref().and_then(Version::parse);

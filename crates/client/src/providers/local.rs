@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Connection, Create, NetworkPolicy, Provider, ProviderId, Reach, snapshot_not_found};
 use crate::{
-    Error, Host, Kind, Result,
+    Error, Host, Kind, Result, Seconds,
     api::{Address, FileLinks},
     blocking,
     config::TransportConfig,
@@ -85,6 +85,10 @@ fn info(record: Record) -> Result<SandboxInfo> {
 impl Provider for Local {
     fn id(&self) -> ProviderId {
         ProviderId::Local
+    }
+
+    fn http_timeout(&self) -> Seconds {
+        self.config.http_timeout.seconds()
     }
 
     fn lifecycle(self: Arc<Self>) -> Arc<dyn SandboxProtocol> {
@@ -202,7 +206,7 @@ impl Whereabouts {
         Err(match ask(&self.store, &self.id, Store::get).await {
             Err(gone) if matches!(gone.kind, Kind::SandboxNotFound) => gone,
             Ok(record) if record.paused => {
-                Kind::SandboxNotFound.error(format!("Sandbox '{}' is paused.", self.id)).suggest("Call resume() first.")
+                Kind::Execution.error(format!("Sandbox '{}' is paused.", self.id)).suggest("Call resume() first.")
             }
             _ => error,
         })

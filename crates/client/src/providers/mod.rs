@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 pub use abx_confine::{Mount, Network as NetworkPolicy};
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::{
     Error, Host, Kind, Result, Seconds,
     api::{Address, FileLinks},
     auth::Auth,
-    config::Overrides,
+    config::{ALIBABA_VARIABLES, Loaded, Overrides, TransportConfig},
     model::{Field, SandboxConfig, SandboxInfo, SnapshotInfo, words},
     protocol::{Envd, ListFilter, SandboxProtocol},
 };
@@ -23,6 +24,8 @@ words!(ProviderId { Alicloud = "alicloud-express", E2b = "e2b", Local = "local" 
 #[async_trait]
 pub trait Provider: Send + Sync {
     fn id(&self) -> ProviderId;
+
+    fn http_timeout(&self) -> Seconds;
 
     fn lifecycle(self: Arc<Self>) -> Arc<dyn SandboxProtocol>;
 
@@ -79,6 +82,19 @@ impl Connection {
             ProviderId::E2b => Arc::new(e2b::E2b::new(self)?),
             ProviderId::Local => Arc::new(local::Local::new(self)?),
         })
+    }
+
+    /// The main settings of a cloud provider: each one's name, its value, and where that came from.
+    pub fn settings(&self) -> Result<Vec<(&'static str, Value, String)>> {
+        if self.provider.as_deref() == Some(ProviderId::E2b.as_str()) {
+            let variables = e2b::VARIABLES.iter().chain(&[("sandbox_url", "E2B_SANDBOX_URL")]);
+            return Ok(variables.map(|&(key, name)| (key, self.host.var(name).into(), name.into())).collect());
+        }
+        let Loaded { config, mut places, .. } = TransportConfig::load(&self.overrides, &self.host)?;
+        let values = serde_json::json!(config);
+        let setting =
+            |&(key, _): &(&'static str, _)| (key, values[key].clone(), places.remove(key).unwrap_or("default".into()));
+        Ok(ALIBABA_VARIABLES.iter().map(setting).collect())
     }
 
     fn has(&self, setting: &str) -> bool {

@@ -65,6 +65,7 @@ impl Body {
             return Ok(None);
         }
         let (mut chunks, mut bytes) = (self.into_stream(), Vec::with_capacity(expected as usize));
+        prefer_huge_pages(&mut bytes);
         while let Some(chunk) = chunks.try_next().await? {
             if bytes.len() + chunk.len() > limit {
                 return Ok(None);
@@ -104,5 +105,19 @@ impl Body {
             }
         });
         Self::Stream { chunks: chunks.boxed(), length }
+    }
+}
+
+/// Faulting a large buffer in 4 KiB at a time costs more than filling it.
+fn prefer_huge_pages(buffer: &mut Vec<u8>) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let spare = buffer.spare_capacity_mut();
+    let skipped = spare.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(aligned) = spare.get_mut(skipped..).filter(|aligned| aligned.len() >= HUGE_PAGE) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the pages lie within the buffer, and the advice changes none of their contents.
+        unsafe {
+            libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE)
+        };
     }
 }

@@ -32,6 +32,15 @@ pub struct Request {
     pub streaming: bool,
 }
 
+impl Request {
+    /// `None` if the body is a stream, which can be read only once.
+    pub fn try_clone(&self) -> Option<Self> {
+        let Body::Whole(bytes) = &self.body else { return None };
+        let (method, url, headers) = (self.method.clone(), self.url.clone(), self.headers.clone());
+        Some(Self { method, url, headers, body: Body::Whole(bytes.clone()), ..*self })
+    }
+}
+
 pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,

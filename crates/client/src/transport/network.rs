@@ -17,6 +17,9 @@ use tokio::{
 use super::{Body, Fault, Request, Response, Transport, tls, upload::Progress};
 use crate::{Error, Host, Kind, Result, Seconds, config::TransportConfig, lock};
 
+/// How often a request is sent again while a gateway recycles its HTTP/2 connections.
+const MAX_RESENDS: u32 = 3;
+
 pub type UnixSocket = Arc<dyn AsRef<Path> + Send + Sync>;
 
 pub struct Network {
@@ -92,12 +95,10 @@ impl Network {
     }
 }
 
-#[async_trait]
-impl Transport for Network {
-    async fn send(&self, request: Request) -> Result<Response> {
-        let Request { method, url, headers, body, timeout, streaming } = request;
-        let slot = if streaming { None } else { self.slots.clone().acquire_owned().await.ok() };
-        let pool = self.pool(url.scheme() == "https", streaming)?;
+impl Network {
+    /// The inner error is for a request that the server turned away unread, and that is safe to send again.
+    async fn attempt(&self, pool: &Client, request: Request) -> Result<Result<reqwest::Response>> {
+        let Request { method, url, headers, body, timeout, .. } = request;
         let expects_body = method == http::Method::POST || method == http::Method::PUT;
         let mut outgoing = reqwest::Request::new(method, url);
         *outgoing.headers_mut() = headers;
@@ -106,11 +107,33 @@ impl Transport for Network {
             outgoing.headers_mut().insert(http::header::CONTENT_LENGTH, 0.into());
         }
         *outgoing.body_mut() = body;
-
-        let mut response = tokio::select! {
+        tokio::select! {
             biased;
-            sent = pool.execute(outgoing) => sent.map_err(|e| progress.source_error().unwrap_or_else(|| classify(e)))?,
-            stall = progress.stalled(timeout) => return Err(stall),
+            sent = pool.execute(outgoing) => match sent {
+                Ok(response) => Ok(Ok(response)),
+                Err(error) if was_turned_away(&error) => Ok(Err(classify(error))),
+                Err(error) => Err(progress.source_error().unwrap_or_else(|| classify(error))),
+            },
+            stall = progress.stalled(timeout) => Err(stall),
+        }
+    }
+}
+
+#[async_trait]
+impl Transport for Network {
+    async fn send(&self, mut request: Request) -> Result<Response> {
+        // A call that may wait for ever must not keep a slot from the others, a kill among them.
+        let (timeout, streaming) = (request.timeout, request.streaming || request.timeout == Seconds::FOREVER);
+        let slot = if streaming { None } else { self.slots.clone().acquire_owned().await.ok() };
+        let is_https = request.url.scheme() == "https";
+        let pool = self.pool(is_https, streaming)?;
+        let mut resends = if is_https && !streaming { MAX_RESENDS } else { 0 };
+        let mut response = loop {
+            let copy = if resends > 0 { request.try_clone() } else { None };
+            match (self.attempt(&pool, request).await?, copy) {
+                (Err(_), Some(copy)) => (request, resends) = (copy, resends - 1),
+                (outcome, _) => break outcome?,
+            }
         };
         let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
         Ok(Response { status, headers, body: download(response, timeout, slot) })
@@ -131,15 +154,34 @@ fn download(response: reqwest::Response, patience: Seconds, slot: Option<OwnedSe
     Body::Stream { chunks: chunks.boxed(), length }
 }
 
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(error.source(), |cause| (*cause).source())
+}
+
+/// HTTP/2 promises that it acted on neither a refused stream nor one past a graceful GOAWAY.
+fn was_turned_away(error: &reqwest::Error) -> bool {
+    causes(error).filter_map(|cause| cause.downcast_ref::<h2::Error>()).any(|error| {
+        let expected = if error.is_go_away() { h2::Reason::NO_ERROR } else { h2::Reason::REFUSED_STREAM };
+        error.is_remote() && error.reason() == Some(expected)
+    })
+}
+
 /// The message is the innermost cause: it is the one that explains, and it holds no URL.
 fn classify(error: reqwest::Error) -> Error {
     let error = error.without_url();
-    let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+    let root = causes(&error).last();
     let fault = match (error.is_connect(), error.is_timeout()) {
         (true, true) => Fault::ConnectTimeout,
         (true, false) => Fault::ConnectError,
         _ if root.is_some_and(|cause| cause.is::<std::io::Error>()) => Fault::ReadError,
         _ => Fault::RemoteProtocolError,
     };
-    fault.error(root.map_or_else(|| error.to_string(), ToString::to_string))
+    let message = root.map_or_else(|| error.to_string(), ToString::to_string);
+    match message.strip_prefix("invalid peer certificate: ") {
+        Some(why) => fault.error(format!("the server's certificate is not trusted ({why})")).suggest(
+            "If a private authority signed it, name that authority's certificate in NODE_EXTRA_CA_CERTS. \
+             A server cannot use an authority's own certificate.",
+        ),
+        None => fault.error(message),
+    }
 }

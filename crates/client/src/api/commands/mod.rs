@@ -5,16 +5,16 @@ mod input;
 mod line;
 mod process;
 mod pump;
+mod state;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 pub use line::Command;
-use process::KillOnDrop;
-pub use process::{Finished, Process};
+pub use process::{Finished, KillOnDrop, Process};
 
 use crate::{
-    Kind, Result, Seconds, Strings,
+    Kind, Output, Result, Seconds, Strings,
     model::ProcessInfo,
     protocol::{Input, ProcessProtocol, Selector, Signal, Start},
     transport::Body,
@@ -57,6 +57,13 @@ pub enum Reading {
     Later,
 }
 
+impl Reading {
+    /// Only a handle can be asked twice, so only its output is copied.
+    fn output_of(self, capture: &mut capture::Capture) -> Output {
+        if self == Self::Later { capture.output() } else { capture.take_output() }
+    }
+}
+
 impl Commands {
     pub fn new(protocol: Arc<dyn ProcessProtocol>) -> Self {
         Self { protocol, queues: Arc::default() }
@@ -72,7 +79,8 @@ impl Commands {
         once_running(self.launch(command, options, reading)?).await
     }
 
-    pub(super) fn launch(&self, command: Command, options: RunOptions, reading: Reading) -> Result<KillOnDrop> {
+    /// Starts the command in the background.
+    pub fn launch(&self, command: Command, options: RunOptions, reading: Reading) -> Result<KillOnDrop> {
         let (cmd, args) = command.into_parts(options.shell)?;
         self.launch_program(Start { cmd, args, ..Start::default() }, options, reading)
     }
@@ -102,7 +110,7 @@ impl Commands {
             env: options.env.take(),
             cwd: std::mem::take(&mut options.cwd),
             user: std::mem::take(&mut options.user),
-            tag: options.tag.take(),
+            tag: options.tag.clone(),
             timeout: options.timeout.or((attended && options.deadline.is_none()).then_some(Start::DEFAULT_TIMEOUT)),
             close_stdin: attended && options.stdin.is_none(),
             ..program
@@ -112,6 +120,8 @@ impl Commands {
 
     /// Attaches to a running process. What it printed earlier is not replayed.
     pub async fn connect(&self, process: Selector, options: RunOptions) -> Result<Arc<Process>> {
+        let options =
+            RunOptions { tag: if let Selector::Tag(tag) = &process { Some(tag.clone()) } else { None }, ..options };
         let process = Process::follow(self.clone(), self.protocol.clone().connect(process)?, options, Reading::Later);
         process.started().await?;
         Ok(Arc::new(process))
@@ -137,20 +147,18 @@ impl Commands {
         data: Bytes,
         wrap: fn(Bytes) -> Input,
     ) -> impl Future<Output = Result<()>> + use<> {
-        let (protocol, turn) = (self.protocol.clone(), self.queues.turn(&process));
-        async move {
-            let _turn = turn.await;
-            input::send(&*protocol, &process, data, wrap, None).await
-        }
+        let protocol = self.protocol.clone();
+        self.queues.in_turn(&process.clone(), async move { input::send(&*protocol, &process, data, wrap).await })
     }
 
     /// Comes after the input already asked for.
     pub fn close_stdin(&self, process: Selector) -> impl Future<Output = Result<()>> + use<> {
-        let (protocol, turn) = (self.protocol.clone(), self.queues.turn(&process));
-        async move {
-            let _turn = turn.await;
-            protocol.close_stdin(&process).await
-        }
+        let protocol = self.protocol.clone();
+        self.queues.in_turn(&process.clone(), async move { protocol.close_stdin(&process).await })
+    }
+
+    pub fn can_close_stdin(&self) -> bool {
+        self.protocol.check_close_stdin().is_ok()
     }
 }
 

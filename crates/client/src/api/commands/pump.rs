@@ -3,14 +3,11 @@
 use std::{future::pending, panic::AssertUnwindSafe};
 
 use futures_util::{FutureExt, TryStreamExt};
-use tokio::{
-    sync::watch,
-    time::{Duration, Instant, sleep, timeout},
-};
+use tokio::time::{Duration, Instant, sleep, timeout};
 
 use super::{
-    Commands, input,
-    process::{Link, State},
+    Commands, Reading, input,
+    state::{Link, Shared, State},
 };
 use crate::{
     Batches, Error, Kind, Result, Seconds,
@@ -25,9 +22,14 @@ use crate::{
 /// How long the rest of a stream may take after the end event. Reading it lets the connection be used again.
 const TRAILER_WAIT: Duration = Duration::from_secs(1);
 
+/// How long a reader may take nothing before those who wait for the end stop waiting for it.
+const READER_PATIENCE: Duration = Duration::from_secs(1);
+
 pub(super) struct Pump {
     pub commands: Commands,
-    pub state: watch::Sender<State>,
+    pub state: Shared,
+    pub reading: Reading,
+    pub tag: Option<String>,
     /// Output past the cap is an error, instead of being cut.
     pub refuse_overflow: bool,
 }
@@ -43,14 +45,13 @@ enum Stop {
 }
 
 impl Pump {
-    /// `stdin` is what to write, and whether to close it after.
-    pub fn spawn(self, mut events: Batches<ProcessEvent>, deadline: Option<Seconds>, stdin: Option<(Body, bool)>) {
+    pub fn spawn(self, mut events: Batches<ProcessEvent>, deadline: Option<Seconds>, stdin: Option<Body>) {
         tokio::spawn(async move {
             let began = Instant::now();
             let run = AssertUnwindSafe(self.run(&mut events, deadline, stdin)).catch_unwind().await;
             let link = run.unwrap_or_else(|_| Link::Ended(Err(Error::internal("a panic while following a command"))));
             let rest = matches!(link, Link::Ended(Ok(_))).then_some(events);
-            self.state.send_modify(|state| (state.link, state.elapsed) = (link, state.elapsed + began.elapsed()));
+            self.finish(link, began.elapsed());
             drop(self);
             if let Some(rest) = rest {
                 let _ = timeout(TRAILER_WAIT, rest.try_for_each(async |_| Ok(()))).await;
@@ -58,12 +59,7 @@ impl Pump {
         });
     }
 
-    async fn run(
-        &self,
-        events: &mut Batches<ProcessEvent>,
-        deadline: Option<Seconds>,
-        stdin: Option<(Body, bool)>,
-    ) -> Link {
+    async fn run(&self, events: &mut Batches<ProcessEvent>, deadline: Option<Seconds>, stdin: Option<Body>) -> Link {
         let overdue = async {
             let Some(deadline) = deadline else { return pending().await };
             sleep(deadline.duration()).await;
@@ -71,8 +67,8 @@ impl Pump {
         };
         let stop = tokio::select! {
             biased;
-            () = self.until(|state| matches!(state.link, Link::Detaching)) => Stop::Detached,
-            () = self.until(|state| matches!(state.link, Link::Abandoned)) => {
+            () = self.state.until(|state| matches!(state.link, Link::Detaching)) => Stop::Detached,
+            () = self.state.until(|state| matches!(state.link, Link::Abandoned)) => {
                 Stop::Unwanted(Kind::Execution.error("Nobody waits for the command."))
             }
             stop = overdue => stop,
@@ -97,8 +93,25 @@ impl Pump {
         })
     }
 
-    async fn until(&self, ready: impl FnMut(&State) -> bool) {
-        let _ = self.state.subscribe().wait_for(ready).await;
+    fn finish(&self, link: Link, elapsed: Duration) {
+        self.state.change(|state| {
+            state.elapsed += elapsed;
+            state.pid.into_iter().for_each(|pid| self.commands.queues.forget_tags(pid));
+            state.link = match link {
+                Link::Ended(Err(error)) => {
+                    Link::Ended(Err(error.with_output(self.reading.output_of(&mut state.capture).into())))
+                }
+                link => link,
+            };
+        });
+    }
+
+    /// The reader sets the pace, for as long as it reads.
+    async fn wait_for_room(&self) {
+        if timeout(READER_PATIENCE, self.state.until(State::has_room)).await.is_err() {
+            self.state.change(|state| state.unread.iter_mut().for_each(|unread| unread.left_behind = true));
+            self.state.until(State::has_room).await;
+        }
     }
 
     async fn follow(&self, events: &mut Batches<ProcessEvent>) -> Stop {
@@ -115,26 +128,29 @@ impl Pump {
             if let Some(exit) = self.take_in(batch) {
                 return Stop::Ended(exit);
             }
-            if self.refuse_overflow && self.state.borrow().capture.held_bytes() > MAX_BUFFERED_BYTES {
+            if self.refuse_overflow && self.state.get().capture.held_bytes() > MAX_BUFFERED_BYTES {
                 return Stop::Unwanted(Kind::Execution.error(format!(
                     "The command printed more than the {} MiB that is held in memory, and was stopped. Read it with \
                      commands.stream, or pass max_output_bytes.",
                     MAX_BUFFERED_BYTES >> 20
                 )));
             }
-            self.until(|state| state.unread.as_ref().is_none_or(|unread| !unread.is_full())).await;
+            self.wait_for_room().await;
         }
     }
 
     fn take_in(&self, batch: Vec<ProcessEvent>) -> Option<Exit> {
         let mut exit = None;
-        self.state.send_if_modified(|state| {
+        self.state.0.send_if_modified(|state| {
             let had_begun = state.begun;
             for event in batch {
                 match &event {
                     ProcessEvent::Other => continue,
                     _ if exit.is_some() => break,
-                    ProcessEvent::Started(pid) => state.pid = Some(*pid),
+                    ProcessEvent::Started(pid) => {
+                        state.pid = Some(*pid);
+                        self.tag.iter().for_each(|tag| self.commands.queues.learn_tag(tag.clone(), *pid));
+                    }
                     ProcessEvent::Output(channel, bytes) => state.capture.push(*channel, bytes),
                     ProcessEvent::Ended(end) => exit = Some(end.clone()),
                 }
@@ -149,23 +165,25 @@ impl Pump {
         exit
     }
 
-    async fn feed(&self, stdin: Option<(Body, bool)>) -> Result<()> {
-        let Some((stdin, then_close)) = stdin else { return Ok(()) };
-        self.until(|state| state.begun).await;
-        let pid = self.state.borrow().pid;
+    async fn feed(&self, stdin: Option<Body>) -> Result<()> {
+        let Some(stdin) = stdin else { return Ok(()) };
+        self.state.until(|state| state.begun).await;
+        let pid = self.state.get().pid;
         let process =
             Selector::Pid(pid.ok_or_else(|| Error::unsupported("stdin", "the sandbox gave this command no pid"))?);
-        let _turn = self.commands.queues.turn(&process).await;
-        input::feed(&*self.commands.protocol, &process, stdin, then_close).await
+        let feed = input::feed(&*self.commands.protocol, &process, stdin, self.reading != Reading::Later);
+        self.commands.queues.in_turn(&process, feed).await?;
+        self.state.change(|state| state.feeding = false);
+        Ok(())
     }
 
     /// Gives the pid that it tried to kill, which it may first have to wait for.
     async fn kill(&self, events: &mut Batches<ProcessEvent>) -> Option<u64> {
         let learn_pid = async {
-            while !self.state.borrow().begun {
+            while !self.state.get().begun {
                 self.take_in(events.try_next().await.ok()??);
             }
-            self.state.borrow().pid
+            self.state.get().pid
         };
         let pid = timeout(KILL_TIMEOUT.duration(), learn_pid).await.ok()??;
         if let Err(error) =

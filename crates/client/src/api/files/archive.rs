@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fs::{self, File},
-    io::{self, BufReader, BufWriter, Seek, Write},
+    io::{self, BufReader, BufWriter, Read, Seek, Write},
     path::{Component, Path, PathBuf},
 };
 
@@ -11,9 +11,9 @@ use ignore::{
     WalkBuilder,
     gitignore::{Gitignore, GitignoreBuilder},
 };
-use tar::{Archive, Builder, EntryType};
+use tar::{Archive, Builder, EntryType, Header};
 
-use super::disk::{CHUNK_BYTES, Outlet};
+use super::disk::{self, CHUNK_BYTES, Outlet};
 use crate::{Error, Kind, Result};
 
 /// Patterns as in `.gitignore`.
@@ -30,8 +30,10 @@ impl Exclusions {
         builder.build().map(Self).map_err(invalid)
     }
 
+    /// As in git, nothing comes back from within a folder that is left out.
     fn hide(&self, relative: &Path, is_dir: bool) -> bool {
-        self.0.matched_path_or_any_parents(relative, is_dir).is_ignore()
+        let ancestors = relative.ancestors().filter(|path| !path.as_os_str().is_empty());
+        ancestors.enumerate().any(|(level, path)| self.0.matched(path, is_dir || level > 0).is_ignore())
     }
 }
 
@@ -46,33 +48,56 @@ pub fn pack(folder: &Path, exclusions: Exclusions, outlet: Outlet) -> Result<()>
     };
     for entry in WalkBuilder::new(folder).standard_filters(false).filter_entry(wanted).build().skip(1) {
         let entry = entry.map_err(|error| Error::local_file(folder, &io::Error::other(error)))?;
-        // Sockets, pipes and devices mean nothing on another machine.
-        if entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_dir() || kind.is_symlink()) {
-            let name = entry.path().strip_prefix(folder).map_err(Error::internal)?;
-            archive
-                .append_path_with_name(entry.path(), name)
-                .map_err(|error| Error::local_file(entry.path(), &error))?;
-        }
+        let name = entry.path().strip_prefix(folder).map_err(Error::internal)?;
+        let appended = match entry.file_type() {
+            Some(kind) if kind.is_file() => append_file(&mut archive, entry.path(), name),
+            Some(kind) if kind.is_dir() || kind.is_symlink() => archive.append_path_with_name(entry.path(), name),
+            // Sockets, pipes and devices mean nothing on another machine.
+            _ => Ok(()),
+        };
+        appended.map_err(|error| Error::local_file(entry.path(), &error))?;
     }
     archive.into_inner().and_then(|mut rest| rest.flush()).map_err(|error| Error::local_file(folder, &error))
 }
 
+/// Exactly as many bytes as the header says, whatever happens to the file: any other count would garble the rest.
+fn append_file(archive: &mut Builder<impl Write>, path: &Path, name: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    let (metadata, mut header) = (file.metadata()?, Header::new_gnu());
+    header.set_metadata(&metadata);
+    let mut content = file.take(metadata.len());
+    archive.append_data(&mut header, name, &mut content)?;
+    if content.limit() > 0 { Err(disk::shrank()) } else { Ok(()) }
+}
+
 /// The archive is the sandbox's, so nothing in it may lead outside `folder`. Setuid bits and owners are dropped.
-pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions) -> io::Result<()> {
+pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions, wanted: impl Fn() -> bool) -> io::Result<()> {
+    check(&file, folder, exclusions)?;
     fs::create_dir_all(folder)?;
     let mut archive = from_start(&file)?;
     let (mut folders, mut orphans) = (Vec::new(), Orphans::new());
-    for entry in archive.entries()? {
+    // The library checks the way to each entry anew, but a run of plain files in one folder cannot change it.
+    let mut checked: Option<PathBuf> = None;
+    for entry in archive.entries()?.take_while(|_| wanted()) {
         let mut entry = entry?;
         let (name, kind) = (relative(&entry.path()?)?, entry.header().entry_type());
         if name.as_os_str().is_empty() || exclusions.hide(&name, kind.is_dir()) {
             continue;
         }
         match kind {
-            EntryType::Directory => folders.push(entry),
-            EntryType::Regular | EntryType::Symlink => drop(entry.unpack_in(folder)?),
+            EntryType::Directory => {
+                refuse_links(folder, &name)?;
+                make_writable(&folder.join(&name));
+                folders.push(entry);
+            }
+            EntryType::Regular if checked.as_deref() == name.parent() => drop(entry.unpack(folder.join(&name))?),
+            EntryType::Regular | EntryType::Symlink => {
+                let unpacked = entry.unpack_in(folder)?;
+                checked = name.parent().filter(|_| unpacked && kind.is_file()).map(Path::to_owned);
+            }
             EntryType::Link => {
                 let first_name = relative(&entry.link_name()?.unwrap_or_default())?;
+                checked = None;
                 make_room(folder, &name)?;
                 if exclusions.hide(&first_name, false) {
                     orphans.entry(first_name).or_default().push(name);
@@ -91,6 +116,26 @@ pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions) -> io::Result<
         entry.unpack_in(folder)?;
     }
     Ok(())
+}
+
+/// Finds, before anything is written, a path that leads outside and a link that stands where a folder is to go.
+fn check(file: &File, folder: &Path, exclusions: &Exclusions) -> io::Result<()> {
+    for entry in from_start(file)?.entries()? {
+        let entry = entry?;
+        let name = relative(&entry.path()?)?;
+        if entry.header().entry_type().is_dir() && !exclusions.hide(&name, true) {
+            refuse_links(folder, &name)?;
+        }
+    }
+    Ok(())
+}
+
+/// An earlier copy may have left it read-only. Its mode is set again at the end.
+fn make_writable(folder: &Path) {
+    #[cfg(unix)]
+    if fs::metadata(folder).is_ok_and(|metadata| metadata.is_dir() && metadata.permissions().readonly()) {
+        let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    }
 }
 
 /// The other names of each excluded file. An archive holds a file's content under its first name alone.

@@ -44,6 +44,10 @@ pub fn produced_by(length: Option<u64>, produce: impl FnOnce(Outlet) -> Result<(
     Body::Stream { chunks: stream::poll_fn(move |cx| receiver.poll_recv(cx)).map(Ok).chain(failure).boxed(), length }
 }
 
+pub fn shrank() -> io::Error {
+    io::Error::other("it shrank while it was read")
+}
+
 fn read_chunk(file: &mut impl Read) -> io::Result<Bytes> {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     file.take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
@@ -70,11 +74,7 @@ pub async fn read(path: PathBuf) -> Result<Body> {
                 outlet.send(chunk)?;
                 chunk = read_chunk(&mut rest)?;
             }
-            if length.is_some() && rest.limit() > 0 {
-                Err(io::Error::other("it shrank while it was read"))
-            } else {
-                Ok(())
-            }
+            if length.is_some() && rest.limit() > 0 { Err(shrank()) } else { Ok(()) }
         };
         Ok(produced_by(length, move |outlet| copy(outlet).map_err(|error| Error::local_file(&path, &error))))
     })

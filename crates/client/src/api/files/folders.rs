@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::oneshot;
 
 use super::{
     Files,
@@ -20,7 +21,16 @@ use crate::{
     unique_name,
 };
 
-const UNPACK: &str = r#"tar -xpof "$2" -C "$1"; status=$?; rm -f "$2"; exit $status"#;
+/// By `cd`, since `tar -C` reads backslashes. A folder that an earlier copy left read-only makes the first try fail.
+const UNPACK: &str = r#"cd "$1" || exit 2; export LC_ALL=C
+tar -xpof "$2" 2>/dev/null || {
+    tar -tf "$2" | while IFS= read -r name; do
+        [ -d "./$name" ] && [ ! -L "./$name" ] && [ ! -w "./$name" ] && chmod u+w "./$name"
+    done
+    tar -xpof "$2"
+}
+status=$?; rm -f "$2"; exit $status"#;
+const PACK: &str = r#"cd "$1" || exit 2; shift; LC_ALL=C exec tar -cf - "$@" ."#;
 
 #[derive(Default)]
 pub struct FolderOptions {
@@ -52,11 +62,12 @@ impl Files {
         let folder = self.resolve_folder(remote).await?;
 
         // Beside its contents, where there must be room for them: `/tmp` may be memory.
-        let mut spool = Spool { files: self.clone(), path: Some(format!("{folder}/.{}.tar", unique_name())) };
-        let path = spool.path.clone().unwrap_or_default();
+        let name = format!(".{}.tar", unique_name());
+        let path = format!("{folder}/{name}");
+        let mut spool = Spool { files: self.clone(), path: Some(path.clone()) };
         let archive = disk::produced_by(None, move |outlet| archive::pack(&local, exclusions, outlet));
         self.write(&path, archive, options.on_progress).await?;
-        let tar = commands.run(Command::script(UNPACK, [&*folder, &path]), patient()).await?;
+        let tar = commands.run(Command::script(UNPACK, [&*folder, &name]), patient()).await?;
         spool.path = None;
         succeeded(&tar, remote)
     }
@@ -65,10 +76,9 @@ impl Files {
     pub async fn download_dir(&self, remote: &str, local: PathBuf, options: FolderOptions) -> Result<()> {
         let (commands, exclusions) = (self.commands()?, Exclusions::new(&options.exclude)?);
         let folder = self.resolve_folder(remote).await?;
-        let mut argv: Vec<String> = ["tar", "-cf", "-", "-C", &folder].map(Into::into).into();
-        argv.extend(plain_names(&options.exclude).map(|name| format!("--exclude={name}")));
-        argv.push(".".into());
-        let tar = commands.launch(Command::Argv(argv), RunOptions { binary: true, ..patient() }, Reading::Chunks)?;
+        let unsent: Vec<_> = plain_patterns(&options.exclude).map(|pattern| format!("--exclude={pattern}")).collect();
+        let pack = Command::script(PACK, [&folder].into_iter().chain(&unsent).map(String::as_str));
+        let tar = commands.launch(pack, RunOptions { binary: true, ..patient() }, Reading::Chunks)?;
 
         let body = Body::Stream { chunks: stdout(tar.process.clone()), length: None }.observed(options.on_progress);
         // On the destination's disk, for the same reason as above.
@@ -77,8 +87,16 @@ impl Files {
         };
         let file = disk::write_to(local.clone(), body, spool).await?;
         succeeded(&tar.process.wait().await?, remote)?;
-        blocking(move || archive::unpack(file, &local, &exclusions).map_err(|error| Error::local_file(&local, &error)))
-            .await
+        // Dropping this future closes the channel, which stops the unpacking; the clean-up waits for that.
+        let (report, outcome) = oneshot::channel();
+        crate::clean_up(async move {
+            let unpack = move || {
+                let unpacked = archive::unpack(file, &local, &exclusions, || !report.is_closed());
+                drop(report.send(unpacked.map_err(|error| Error::local_file(&local, &error))));
+            };
+            drop(tokio::task::spawn_blocking(unpack).await);
+        });
+        outcome.await.map_err(Error::internal)?
     }
 }
 
@@ -88,12 +106,14 @@ fn patient() -> RunOptions {
 }
 
 /// The patterns that `tar` reads as we do, so that what they match need not be sent at all.
-fn plain_names(patterns: &[String]) -> impl Iterator<Item = String> {
+fn plain_patterns(patterns: &[String]) -> impl Iterator<Item = String> {
     let has_exceptions = patterns.iter().any(|pattern| pattern.starts_with('!'));
     patterns.iter().filter(move |_| !has_exceptions).filter_map(|pattern| {
         let name = pattern.strip_suffix('/').unwrap_or(pattern);
+        // Its `*` also matches slashes, which is harmless only at the start.
+        let fixed = name.strip_prefix('*').unwrap_or(name);
         let is_plain =
-            name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) && name.contains(char::is_alphanumeric);
+            fixed.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) && fixed.contains(char::is_alphanumeric);
         is_plain.then(|| if name == pattern { name.into() } else { format!("{name}/*") })
     })
 }
@@ -107,6 +127,10 @@ fn succeeded(tar: &Finished, remote: &str) -> Result<()> {
     let said = excerpt(tar.output.stderr.trim_ascii(), 500);
     match tar.exit.code() {
         0 => Ok(()),
+        // A file was being written, and is copied as it was at some moment.
+        1 if tar.output.stderr.trim_ascii().split(|&byte| byte == b'\n').all(|line| line.ends_with(b"we read it")) => {
+            Ok(())
+        }
         127 => Err(Error::unsupported("folders", "the sandbox has no tar program")),
         _ if said.contains("Permission denied") => {
             Err(Kind::PermissionDenied.error(format!("Permission denied in the sandbox: {remote} ({said})")))

@@ -1,0 +1,88 @@
+//! `sandbox files`.
+
+use abx_client::{
+    Kind, Result,
+    model::{FileInfo, FileType},
+    providers::ProviderId,
+};
+use globset::Glob;
+use serde_json::json;
+
+use crate::{
+    args::{FilesCommand, Place},
+    context::Context,
+    output::{printable, table},
+    stdio::confirm,
+};
+
+/// How deep `--recursive` goes.
+const MAX_DEPTH: u32 = 32;
+
+pub async fn files(context: &Context, command: FilesCommand) -> Result<()> {
+    let done = |json, text: String| context.printer.result(&json, || printable(&text));
+    match command {
+        FilesCommand::List { id, path, recursive } => {
+            let entries = walk(context, &id, &path, if recursive { MAX_DEPTH } else { 1 }).await?;
+            show(context, entries, recursive);
+        }
+        FilesCommand::Search { place: Place { id, path }, pattern, max_depth } => {
+            let glob = Glob::new(&pattern).map_err(|error| Kind::Value.error(error.to_string()))?.compile_matcher();
+            let mut entries = walk(context, &id, &path, max_depth).await?;
+            entries.retain(|entry| glob.is_match(&entry.name));
+            show(context, entries, true);
+        }
+        FilesCommand::Stat(Place { id, path }) => {
+            let info = context.connect(&id).await?.files.get_info(&path).await?;
+            let fields = [
+                ("Name", &*info.name),
+                ("Path", &info.path),
+                ("Type", info.r#type.as_str()),
+                ("Size", &info.size.to_string()),
+            ];
+            context.printer.result(&json!(info), || {
+                fields.map(|(label, value)| format!("{label}: {}", printable(value))).join("\n")
+            });
+        }
+        FilesCommand::Mkdir(Place { id, path }) => {
+            context.connect(&id).await?.files.make_dir(&path).await?;
+            done(json!({ "path": path }), format!("Made {path}."));
+        }
+        FilesCommand::Rm { place: Place { id, path }, yes } => {
+            let sandbox = context.connect(&id).await?;
+            if !yes {
+                confirm(&format!("Remove {path}?")).await?;
+            }
+            sandbox.files.remove(&path).await?;
+            done(json!({ "path": path }), format!("Removed {path}."));
+        }
+        FilesCommand::Mv { id, source, destination } => {
+            context.connect(&id).await?.files.rename(&source, &destination).await?;
+            done(json!({ "source": source, "destination": destination }), format!("Moved {source} to {destination}."));
+        }
+    }
+    Ok(())
+}
+
+async fn walk(context: &Context, id: &str, path: &str, depth: u32) -> Result<Vec<FileInfo>> {
+    let sandbox = context.connect(id).await?;
+    if context.open()?.id() != ProviderId::Alicloud {
+        return sandbox.files.list(path, depth).await;
+    }
+    // Alibaba's envd is not known to take a depth.
+    let (mut entries, mut folders) = (Vec::new(), vec![(path.to_owned(), 1)]);
+    while let Some((folder, level)) = folders.pop() {
+        let listed = sandbox.files.list(&folder, 1).await?;
+        let inner = listed.iter().filter(|entry| entry.r#type == FileType::Directory && level < depth);
+        folders.extend(inner.rev().map(|entry| (entry.path.clone(), level + 1)));
+        entries.extend(listed);
+    }
+    Ok(entries)
+}
+
+/// Entries from several folders are told apart by their paths.
+fn show(context: &Context, entries: Vec<FileInfo>, by_path: bool) {
+    let row = |entry: &FileInfo| {
+        [if by_path { &entry.path } else { &entry.name }.clone(), entry.r#type.as_str().into(), entry.size.to_string()]
+    };
+    context.printer.result(&json!(entries), || table(["Name", "Type", "Size"], entries.iter().map(row)));
+}

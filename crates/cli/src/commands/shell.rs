@@ -1,0 +1,81 @@
+//! `shell`: this terminal, joined to a PTY in the sandbox.
+
+use std::io;
+
+use abx_client::{
+    Error, Result,
+    api::{Command, KillOnDrop, Process, RunOptions, Sandbox},
+    protocol::Input,
+};
+use console::Term;
+use futures_util::TryStreamExt;
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{args::NewSandbox, context::Context, stdio};
+
+const END_OF_INPUT: &[u8] = b"\x04";
+
+pub async fn shell(context: &Context, id: Option<String>, new: &NewSandbox) -> Result<u8> {
+    match id {
+        Some(id) => attach(&context.connect(&id).await?).await,
+        None => attach(&context.local_unless_chosen().temporary(new).await?.0).await,
+    }
+}
+
+fn size() -> (u32, u32) {
+    let (rows, cols) = Term::stdout().size();
+    (cols.into(), rows.into())
+}
+
+async fn attach(sandbox: &Sandbox) -> Result<u8> {
+    let shell = Command::Line("command -v bash >/dev/null && exec bash; exec sh".into());
+    let running = KillOnDrop::new(sandbox.commands.terminal(shell, size(), RunOptions::default()).await?);
+    let _raw = RawMode::enter();
+    // Typing and resizing fail once the shell has gone, and the relay says how it went.
+    let inputs = async {
+        tokio::join!(forward_keys(&running.process), follow_size(&running.process), std::future::pending::<()>())
+    };
+    tokio::select! {
+        code = stdio::relay(&running.process) => code,
+        _ = inputs => unreachable!("one of them never ends"),
+    }
+}
+
+async fn forward_keys(process: &Process) -> Result<()> {
+    let (selector, mut keys) = (process.selector()?, stdio::stdin_chunks());
+    while let Some(bytes) = keys.try_next().await? {
+        process.commands().send_input(selector.clone(), bytes, Input::Pty).await?;
+    }
+    // A script was piped in. A shell drops this key if it comes while a command runs, so it is repeated.
+    loop {
+        process.commands().send_input(selector.clone(), END_OF_INPUT.into(), Input::Pty).await?;
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+}
+
+async fn follow_size(process: &Process) -> Result<()> {
+    let mut changes = signal(SignalKind::window_change()).map_err(Error::internal)?;
+    while changes.recv().await.is_some() {
+        process.commands().resize(&process.selector()?, size()).await?;
+    }
+    Ok(())
+}
+
+/// Keys such as Ctrl-C go to the sandbox, until this is dropped.
+struct RawMode(Termios);
+
+impl RawMode {
+    fn enter() -> Option<Self> {
+        let usual = tcgetattr(io::stdin()).ok()?;
+        let mut raw = usual.clone();
+        raw.make_raw();
+        tcsetattr(io::stdin(), OptionalActions::Now, &raw).ok().map(|()| Self(usual))
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        let _ = tcsetattr(io::stdin(), OptionalActions::Drain, &self.0);
+    }
+}

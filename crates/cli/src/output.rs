@@ -1,0 +1,88 @@
+//! What the command prints. A sandbox chooses its file names, so no text reaches the terminal raw.
+
+use std::io::{self, Write};
+
+use abx_client::Error;
+use console::{Alignment, Term, measure_text_width, pad_str, style};
+use serde_json::Value;
+
+const GAP: &str = "  ";
+/// A column is never squeezed below this.
+const NARROWEST: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Printer {
+    pub json: bool,
+}
+
+/// Control characters, and those that reorder or break a line.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
+    text.chars().map(|c| if is_unsafe(c) { escape(c) } else { c.into() }).collect()
+}
+
+pub fn printable(text: &str) -> String {
+    escaped(text, |c| c.escape_default().to_string())
+}
+
+/// Whoever closed the pipe wants no more, and no complaint.
+pub fn line(text: &str) {
+    let _ = writeln!(io::stdout(), "{text}");
+}
+
+/// On stderr, so that stdout holds only results.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+pub fn json_line(value: &Value) -> String {
+    escaped(&value.to_string(), |c| format!("\\u{:04x}", c as u32))
+}
+
+impl Printer {
+    /// Prints `value` under `--json`, and otherwise `text`.
+    pub fn result(self, value: &Value, text: impl FnOnce() -> String) {
+        line(&if self.json { json_line(value) } else { text() });
+    }
+
+    pub fn error(self, error: &Error) {
+        if self.json {
+            let mut report = abx_client::tools::report(error);
+            report["code"] = error.code().into();
+            return line(&json_line(&report));
+        }
+        let mut text =
+            format!("{} [{}] {}", style("Error:").for_stderr().red().bold(), error.code(), printable(&error.message));
+        if !error.advice().is_empty() {
+            text += &format!("\n  Suggestion: {}", printable(error.advice()));
+        }
+        let _ = writeln!(io::stderr(), "{text}");
+    }
+}
+
+/// On a terminal the widest columns are cut to fit. In a pipe nothing is.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [header.map(Into::into)]
+        .into_iter()
+        .chain(rows.into_iter().map(|row| row.map(|cell| printable(&cell))))
+        .collect();
+    let mut widths: [usize; N] =
+        std::array::from_fn(|i| rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or(0));
+    if let Some((_, columns)) = Term::stdout().size_checked() {
+        let room = usize::from(columns).saturating_sub(GAP.len() * (N - 1));
+        for _ in room..widths.iter().sum() {
+            widths.iter_mut().max().into_iter().filter(|width| **width > NARROWEST).for_each(|width| *width -= 1);
+        }
+    }
+    let render = |(number, row): (usize, &[String; N])| {
+        let fit = |(cell, width): (&String, usize)| {
+            pad_str(cell, width, Alignment::Left, (measure_text_width(cell) > width).then_some("…")).into_owned()
+        };
+        let text = row.iter().zip(widths).map(fit).collect::<Vec<_>>().join(GAP);
+        if number == 0 { style(text.trim_end()).bold().to_string() } else { text.trim_end().into() }
+    };
+    rows.iter().enumerate().map(render).collect::<Vec<_>>().join("\n")
+}

@@ -153,6 +153,15 @@ function bwrap() {
   return { run: async (line) => (await promisify(execFile)("bwrap", `${confinement} ${line}`.split(" "))).stdout };
 }
 
+/** A command line, started by Node as its package's `bin` is. */
+const commandLine =
+  (bin, args) =>
+  ({ api }) => {
+    const env = { ...process.env, E2B_API_URL: api, E2B_API_KEY: KEY, NO_UPDATE_NOTIFIER: "1" };
+    const argv = [join(import.meta.dirname, "..", bin), ...args.split(" ")];
+    return { listSandboxes: async () => (await promisify(execFile)(process.execPath, argv, { env })).stdout };
+  };
+
 async function local() {
   const client = await abx({ provider: "local" });
   return { ...client, close: () => client.sandbox.kill() };
@@ -164,6 +173,11 @@ export const SIDES = {
   json: { label: "`Sandbox`, JSON", open: (urls) => abx({ provider: "alicloud-express", ...cloud(urls) }) },
   protocol: { open: protocol },
   local: { open: local },
+  cli: { open: commandLine("dist/bin.js", "list --provider e2b --json") },
+  e2bCli: {
+    label: "`@e2b/cli`",
+    open: commandLine("node_modules/@e2b/cli/dist/index.js", "sandbox list --format json"),
+  },
   e2b: { label: "`e2b`", open: e2b },
   // The SDK has no call for a sandbox's ports, so its users send the gateway's headers themselves.
   fetch: { label: "Node's `fetch`", open: e2b },

@@ -200,6 +200,16 @@ export const JOBS = {
     check: equals("hi"),
   },
 
+  commandLine: {
+    timing: "once",
+    work: (client) => client.listSandboxes(),
+    check: (json) =>
+      assert.deepEqual(
+        JSON.parse(json).map((info) => info.sandbox_id ?? info.sandboxId),
+        ["canned"],
+      ),
+  },
+
   command: { ...echo, timing: "calls" },
   firstCommand: { ...echo, timing: "cold" },
   idle: {

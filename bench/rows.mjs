@@ -49,6 +49,8 @@ export const ROWS = [
   row("Daemon: `makeDir` to its watch event", "watch", 2),
   row("Daemon: `network.fetch`", "fetch", 2, { peer: "fetch" }),
 
+  row("Command line: start to a list of sandboxes", "commandLine", 3, { ours: "cli", peer: "e2bCli" }),
+
   local("Local: one command", "command", 15),
   local("Local: one command", "command", 2.5, { peer: "bwrap" }),
   local("Local: import, create and first command", "firstCommand", 10),

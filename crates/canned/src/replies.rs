@@ -34,6 +34,8 @@ type Response = hyper::Response<Body>;
 
 const DOWNLOAD_BYTES: usize = 128 << 20;
 const ENTRIES: usize = 10_000;
+const ONE_SANDBOX: &str = r#"[{"sandboxID":"canned","templateID":"base","state":"running",
+    "startedAt":"2027-01-01T00:00:00Z","endAt":"2027-01-01T00:05:00Z"}]"#;
 const DELAY: Duration = Duration::from_millis(5);
 
 /// The length of the last upload's body, which `Stat` gives as every file's size.
@@ -46,6 +48,7 @@ pub async fn answer(request: Request<Incoming>) -> Result<Response> {
     match (head.method, head.uri.path()) {
         (Method::POST, "/files") => upload(body).await,
         (Method::GET, "/files") => download(),
+        (Method::GET, "/v2/sandboxes") => unary(Codec::Json, ONE_SANDBOX.into()),
         (Method::POST, path) => {
             let body = body.collect().await?.to_bytes();
             match path {

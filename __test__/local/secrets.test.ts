@@ -11,9 +11,7 @@ eachVariant((variant) => {
     expect(await sh(sandbox, "id -un; id -u; pwd; echo $HOME; uname -n")).toBe(
       "user\n1000\n/home/user\n/home/user\nsandbox",
     );
-    expect(await sh(sandbox, "ls -A /home; find /home/user /tmp /var/tmp/ /dev/shm -mindepth 1")).toBe(
-      "user\n/home/user/.local\n/home/user/.local/lib",
-    );
+    expect(await sh(sandbox, "ls -A /home; find /home/user /tmp /var/tmp/ /dev/shm -mindepth 1")).toBe("user");
   });
 
   test("the host's home and /tmp are not there, by command, by files or by link", async () => {
@@ -80,7 +78,7 @@ eachVariant((variant) => {
       mounts = {line.split()[4] for line in open("/proc/self/mountinfo")}
       print(*sorted(m for m in mounts if os.path.isdir(m) and not os.statvfs(m).f_flag & os.ST_RDONLY))`,
     );
-    expect(writable).toBe("/dev/pts /dev/shm /home/user /proc /tmp /var/tmp");
+    expect(writable).toBe("/dev/pts /dev/shm /home/user /proc /tmp /var/npm /var/tmp");
     const knobs = "find /proc/sys /proc/sysrq-trigger /proc/irq /proc/bus /sys -writable 2>/dev/null || :";
     expect(await sh(sandbox, knobs)).toBe("");
     expect(await refused(sandbox, "touch /new")).toContain("Read-only");

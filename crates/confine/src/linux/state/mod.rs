@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! format                        the version of everything below
-//! sandboxes/<id>/record.json    and daemon.sock, control.sock, cover-<n>, files/{home,tmp,var-tmp}
-//! snapshots/<id>/record.json    and files/{home,tmp,var-tmp}
+//! sandboxes/<id>/record.json    and daemon.sock, control.sock, cover-<n>, files/{home,tmp,var-tmp,npm}
+//! snapshots/<id>/record.json    and files/{home,tmp,var-tmp,npm}
 //! grants/<hash>                 the path of a host folder that has been mounted writable
 //! ```
 

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Lock, Slot};
 use crate::linux::launch::Identity;
-use crate::linux::view::HOME;
+use crate::linux::view::{HOME, NPM_PREFIX};
 use crate::{Record, Spec};
 
 pub const DAEMON_SOCKET: &str = "daemon.sock";
 pub const CONTROL_SOCKET: &str = "control.sock";
 /// Each one's path inside, and its name among the sandbox's files.
-pub const OWN_FOLDERS: [(&str, &str); 3] = [(HOME, "home"), ("/tmp", "tmp"), ("/var/tmp", "var-tmp")];
+pub const OWN_FOLDERS: [(&str, &str); 4] =
+    [(HOME, "home"), ("/tmp", "tmp"), ("/var/tmp", "var-tmp"), (NPM_PREFIX, "npm")];
 
 /// Longer than anyone waits, and short enough for every clock to add.
 const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);

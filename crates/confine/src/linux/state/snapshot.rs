@@ -18,7 +18,7 @@ impl StateFolder {
             return Ok(copy::tree(&snapshot.files(), &sandbox.files(), owner, &[]).on("copy", &snapshot.path)?);
         }
         // Older releases of `npx` fail unless npm's prefix has a `lib`.
-        let names = OWN_FOLDERS.map(|(_, name)| name).into_iter().chain(["home/.local", "home/.local/lib"]);
+        let names = OWN_FOLDERS.map(|(_, name)| name).into_iter().chain(["npm/lib"]);
         for path in names.map(|name| sandbox.files().join(name)) {
             private_folder().recursive(true).create(&path).on("create", &path)?;
             owner.give(&path)?;

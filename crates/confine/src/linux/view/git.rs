@@ -91,12 +91,10 @@ impl View {
     fn cover(&mut self, path: PathBuf, text: &str, covers: &Path) -> io::Result<()> {
         let made = self.binds().filter(|(_, bind)| bind.source.parent() == Some(covers)).count();
         let source = covers.join(format!("cover-{made}"));
-        if !self.entries.contains_key(&path) {
-            fs::write(&source, text).on("write", &source)?;
-            // As a grant it belongs to the sandbox's user, which git insists on.
-            let bind = Bind { source, folder: false, writable: false, origin: Origin::Granted };
-            self.entries.insert(path, Entry::Bind(bind));
-        }
+        fs::write(&source, text).on("write", &source)?;
+        // As a grant it belongs to the sandbox's user, which git insists on.
+        let bind = Bind { source, folder: false, writable: false, origin: Origin::Granted };
+        self.entries.entry(path).or_insert(Entry::Bind(bind));
         Ok(())
     }
 }

@@ -17,6 +17,8 @@ pub const USER: &str = "user";
 /// The user's uid and gid, as seen inside.
 pub const USER_ID: u32 = 1000;
 pub const HOME: &str = "/home/user";
+/// Where `npm install -g` writes. It must not start empty, so it is not in the home folder.
+pub const NPM_PREFIX: &str = "/var/npm";
 pub const HOSTNAME: &str = "sandbox";
 /// Where our own executable is, read-only, so that the first process holds no writable path to the host's copy.
 pub const PROGRAM: &str = "/run/abx/daemon";
@@ -75,7 +77,7 @@ impl View {
         };
         system::add(&mut view, executable);
         // npm's own choice is beside `node`, which is read-only.
-        view.env.insert("npm_config_prefix".into(), format!("{HOME}/.local"));
+        view.env.insert("npm_config_prefix".into(), NPM_PREFIX.into());
         toolchains::add(&mut view, host_env, grants);
         view
     }

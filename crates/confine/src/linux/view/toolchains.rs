@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::{Bind, Entry, HOME, Origin, View};
+use super::{Bind, Entry, HOME, NPM_PREFIX, Origin, View};
 use crate::linux::Env;
 use crate::linux::state::Grants;
 
@@ -96,6 +96,7 @@ pub fn add(view: &mut View, host_env: &Env, grants: &Grants) {
     }
     path.extend(SYSTEM_PATH.map(String::from));
     path.extend([".local/bin", ".cargo/bin"].map(|folder| format!("{HOME}/{folder}")));
+    path.push(format!("{NPM_PREFIX}/bin"));
     let mut unique = HashSet::new();
     path.retain(|folder| unique.insert(folder.clone()));
     view.env.insert("PATH".into(), path.join(":"));

@@ -3,6 +3,7 @@
 mod callback;
 mod logging;
 mod memory;
+mod panic;
 mod pipe;
 mod promise;
 mod reader;

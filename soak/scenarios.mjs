@@ -1,0 +1,77 @@
+// What a lane does with its sandbox. Each `step` is one operation, and each command adds its `id` to the file `ledger`.
+import assert from "node:assert/strict";
+import { buffer } from "node:stream/consumers";
+
+const counting = (last) => Array.from({ length: last }, (_, index) => `${index + 1}\n`).join("");
+
+/** Output may be missing only where a stream was broken, and the result says so. */
+function checkResult({ exit_code, stdout, truncated }, expected, wasBroken) {
+  assert.equal(exit_code, expected.exit_code);
+  if (truncated) assert.ok(wasBroken, "truncated for no reason");
+  else assert.ok(stdout === expected.stdout, "the output differs, and is not marked truncated");
+}
+
+async function run({ sandbox: { commands }, step, id, random, ran, wasBroken }) {
+  const [last, exit_code] = [random.pick([1, 10, 20_000]), random.below(4)];
+  const result = await step(() => commands.run(`echo ${id} >> ledger; seq ${last}; exit ${exit_code}`));
+  ran();
+  checkResult(result, { exit_code, stdout: counting(last) }, wasBroken());
+}
+
+async function stream({ sandbox: { commands }, step, id, ran, wasBroken }) {
+  const chunks = await step(async () => {
+    const all = [];
+    for await (const chunk of commands.stream(`echo ${id} >> ledger; echo 1; sleep 0.05; echo 2`)) all.push(chunk);
+    return all;
+  });
+  ran();
+  const stdout = chunks.map(({ type, data }) => (type === "stdout" ? data : "")).join("");
+  checkResult({ ...chunks.at(-1), stdout }, { exit_code: 0, stdout: counting(2) }, wasBroken());
+}
+
+/** The ledger's line is the input, so an input that is sent twice shows there too. */
+async function converse({ sandbox: { commands }, step, id, ran, wasBroken }) {
+  const handle = await step(() => commands.start("tee -a ledger"));
+  try {
+    await step(() => handle.sendInput(`${id}\n`));
+    await step(() => handle.closeStdin());
+    const result = await step(() => handle.wait());
+    ran();
+    checkResult(result, { exit_code: 0, stdout: `${id}\n` }, wasBroken());
+  } finally {
+    await handle.disconnect();
+  }
+}
+
+async function kill({ sandbox: { commands }, step, id, ran }) {
+  const handle = await step(() => commands.start("sleep 900"));
+  try {
+    await step(() => handle.kill());
+    assert.notEqual((await step(() => handle.wait())).exit_code, 0);
+  } finally {
+    await handle.disconnect();
+  }
+  await step(() => commands.run("cat >> ledger", { stdin: `${id}\n` }));
+  ran();
+}
+
+async function transfer({ sandbox: { files }, step, id, random }) {
+  const content = Buffer.alloc(random.pick([0, 100, 4000, 300_000]), `${id} é`);
+  const [path, moved] = [`${id}/a b`, `${id}/c`];
+  await step(() => files.write(path, content));
+  assert.ok(content.equals(await step(() => files.readBytes(path))), "readBytes differs");
+  await step(() => files.move(path, moved));
+  assert.ok(content.equals(await step(async () => buffer(await files.readStream(moved)))), "readStream differs");
+  const listed = (await step(() => files.list(id))).map(({ name, size }) => [name, size]);
+  assert.deepEqual(listed, [["c", content.length]]);
+  assert.equal(await step(() => files.exists(moved)), true);
+  await step(() => files.remove(id));
+  assert.equal(await step(() => files.exists(moved)), false);
+}
+
+async function lifecycle({ sandbox, step }) {
+  await step(() => sandbox.setTimeout(3600));
+  assert.equal(await step(() => sandbox.isRunning()), true);
+}
+
+export const SCENARIOS = [run, run, run, stream, converse, kill, transfer, transfer, lifecycle];

@@ -138,6 +138,8 @@ declare class ProcessChunk<Output = string> extends Model {
     data: Output;
     exit_code: number | null;
     pid: number | null;
+    /** Set on the exit chunk if the connection was cut for a while, so that some output may be missing. */
+    truncated?: true;
     timestamp: Date | null;
 }
 declare class ProcessInfo extends Model {
@@ -613,6 +615,10 @@ interface ProviderOptions extends CallOptions {
     sandbox_url?: string | null;
     /** Seconds that a connection, a write or a read may stall. Default: `ABX_HTTP_TIMEOUT`, else 30. */
     http_timeout?: number | null;
+    /** How often to try again what was never sent or is harmless to repeat, within 10 s of waiting. Default: 3. */
+    max_retries?: number | null;
+    /** Seconds before the first retry, doubled each time. Default: 0.25. */
+    retry_base_delay?: number | null;
 }
 interface ConnectSandboxOptions extends ProviderOptions {
     /** Renews the lifetime until `close` or `kill`, or until the sandbox and its modules are no longer in use. */

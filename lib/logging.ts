@@ -10,3 +10,8 @@ export function setLogHandler(
 ): void {
   sync(() => native.setLogHandler(handler, level));
 }
+
+if (process.env.ABX_LOG) {
+  const print = (level: LogLevel, message: string) => process.stderr.write(`abx-native ${level}: ${message}\n`);
+  native.setLogHandler(print, native.logLevelOf(process.env.ABX_LOG));
+}

@@ -188,6 +188,8 @@ export class ProcessChunk<Output = string> extends Model {
   declare data: Output;
   declare exit_code: number | null;
   declare pid: number | null;
+  /** Set on the exit chunk if the connection was cut for a while, so that some output may be missing. */
+  declare truncated?: true;
   declare timestamp: Date | null;
 }
 
@@ -236,8 +238,8 @@ export function toFileInfos([text, numbers]: Columns): FileInfo[] {
   return entries;
 }
 
-const [EXIT, STARTED] = [2, 3];
-const CHUNK_TYPES = ["stdout", "stderr", "exit", "stdout"] as const;
+const [EXIT, STARTED, EXIT_AFTER_GAP] = [2, 3, 4];
+const CHUNK_TYPES = ["stdout", "stderr", "exit", "stdout", "exit"] as const;
 
 /** @internal */
 export function toChunks<Output>([data, numbers]: Columns<string | Buffer>): ProcessChunk<Output>[] {
@@ -249,9 +251,10 @@ export function toChunks<Output>([data, numbers]: Columns<string | Buffer>): Pro
     const chunk: ProcessChunk<Output> = Object.create(ProcessChunk.prototype);
     chunk.type = CHUNK_TYPES[kind]!;
     chunk.data = (typeof data === "string" ? data.slice(at, end) : data.subarray(at, end)) as Output;
-    chunk.exit_code = kind === EXIT ? value : null;
+    chunk.exit_code = kind === EXIT || kind === EXIT_AFTER_GAP ? value : null;
     chunk.pid = kind === STARTED ? value : null;
     chunk.timestamp = null;
+    if (kind === EXIT_AFTER_GAP) chunk.truncated = true;
     chunks.push(chunk);
     at = end;
   }

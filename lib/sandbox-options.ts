@@ -21,6 +21,10 @@ export interface ProviderOptions extends CallOptions {
   sandbox_url?: string | null;
   /** Seconds that a connection, a write or a read may stall. Default: `ABX_HTTP_TIMEOUT`, else 30. */
   http_timeout?: number | null;
+  /** How often to try again what was never sent or is harmless to repeat, within 10 s of waiting. Default: 3. */
+  max_retries?: number | null;
+  /** Seconds before the first retry, doubled each time. Default: 0.25. */
+  retry_base_delay?: number | null;
 }
 
 export interface ConnectSandboxOptions extends ProviderOptions {

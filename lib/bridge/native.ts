@@ -217,6 +217,7 @@ interface Addon {
   refuse(id: number, error: unknown, meaning: unknown): void;
   cancel(ticket: number): void;
   setLogHandler(handler: unknown, level: unknown): void;
+  logLevelOf(variable: string): string;
   setTransportHook(hook: unknown): void;
   Pipe: new (length: number | undefined) => Pipe;
 

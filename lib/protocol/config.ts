@@ -16,7 +16,7 @@ export class TransportConfig extends Model {
   /** How long a connection, a write or a read may stall. */
   declare http_timeout: number;
   declare http2: boolean;
-  /** Kept for the `abx` CLI's own retries, as `retry_base_delay` is. `HttpClient` retries nothing. */
+  /** For `Sandbox`, as `retry_base_delay` is. A hand-made `HttpClient` retries nothing. */
   declare max_retries: number;
   declare retry_base_delay: number;
   /** How many calls run at once. Streams and downloads are not counted. */

@@ -40,6 +40,9 @@ pub fn connection(host: Host, options: &mut Options) -> Result<Connection> {
         overrides.extend(options.get::<String>(key)?.map(|value| (key.into(), value.into())));
     }
     overrides.extend(options.get::<Seconds>("http_timeout")?.map(|value| ("http_timeout".into(), value.to_json())));
+    overrides.extend(options.get::<u32>("max_retries")?.map(|value| ("max_retries".into(), value.into())));
+    let delay = options.get("retry_base_delay")?.map(|value| Seconds::zero_or_more("retry_base_delay", value));
+    overrides.extend(delay.transpose().or_throw()?.map(|value| ("retry_base_delay".into(), value.to_json())));
     let auth = options.get::<AuthArg>("auth")?.map(|auth| auth.0);
     Ok(Connection {
         host,

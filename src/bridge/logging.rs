@@ -15,9 +15,8 @@ struct Handlers(Mutex<Vec<(LevelFilter, Callback)>>);
 static HANDLERS: Handlers = Handlers(Mutex::new(Vec::new()));
 
 impl Log for Handlers {
-    /// Other crates' lines can hold URLs and headers.
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.target().starts_with("abx_")
+        abx_client::logging::is_ours(metadata)
     }
 
     fn log(&self, record: &Record) {
@@ -33,6 +32,12 @@ impl Log for Handlers {
 
 pub(super) fn forget(bridge: &Bridge) {
     lock(&HANDLERS.0).retain(|(_, handler)| !std::ptr::eq(&**handler.bridge(), bridge));
+}
+
+/// The level that `ABX_LOG` asks for.
+#[napi]
+pub fn log_level_of(variable: String) -> String {
+    abx_client::logging::level_of(Some(&variable)).as_str().into()
 }
 
 #[napi(catch_unwind)]

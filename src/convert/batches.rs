@@ -20,6 +20,11 @@ const STDOUT: f64 = 0.0;
 const STDERR: f64 = 1.0;
 const EXIT: f64 = 2.0;
 const STARTED: f64 = 3.0;
+const EXIT_AFTER_GAP: f64 = 4.0;
+
+fn exit_kind(missed_output: bool) -> f64 {
+    if missed_output { EXIT_AFTER_GAP } else { EXIT }
+}
 
 /// Appends `part`, and gives its length as JS counts it.
 fn append(text: &mut String, part: &str) -> f64 {
@@ -48,12 +53,12 @@ pub fn chunk_reader(events: Batches<ProcessEvent>, behaviour: Behaviour) -> Read
         let mut chunks = Vec::with_capacity(events.len());
         events.into_iter().for_each(|event| decoder.decode(event, &mut chunks));
         let (mut text, mut numbers) = (String::new(), Vec::with_capacity(chunks.len() * 2));
-        for ProcessChunk { r#type, data, exit_code, pid, .. } in chunks {
+        for ProcessChunk { r#type, data, exit_code, pid, truncated, .. } in chunks {
             numbers.extend(match (r#type, pid) {
                 (_, Some(pid)) => [STARTED, pid as f64],
                 (ChunkType::Stdout, _) => [STDOUT, append(&mut text, &data)],
                 (ChunkType::Stderr, _) => [STDERR, append(&mut text, &data)],
-                (ChunkType::Exit, _) => [EXIT, exit_code.unwrap_or_default().into()],
+                (ChunkType::Exit, _) => [exit_kind(truncated), exit_code.unwrap_or_default().into()],
             });
         }
         (Text::new(text), Float64Array::from(numbers))
@@ -67,7 +72,7 @@ pub fn raw_chunk_reader(events: Batches<ProcessEvent>) -> Reader {
         for event in events {
             numbers.extend(match event {
                 ProcessEvent::Started(pid) => [STARTED, pid as f64],
-                ProcessEvent::Ended(exit) => [EXIT, exit.code().into()],
+                ProcessEvent::Ended(exit) => [exit_kind(exit.missed_output), exit.code().into()],
                 ProcessEvent::Other => continue,
                 ProcessEvent::Output(channel, data) => {
                     bytes.extend_from_slice(&data);

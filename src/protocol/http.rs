@@ -123,6 +123,7 @@ impl Http {
                 files: options.or_default("files")?,
                 timeout: options.get("request_timeout")?,
                 any_status: false,
+                read_whole: true,
             })
         })?;
         call!(env, http = self.0, http.envd_http_reply(&target, request).await.map(reply_to_js))

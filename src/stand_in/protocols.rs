@@ -137,7 +137,7 @@ impl FilesystemProtocol for JsProtocol {
         invoke(&self.0, "write", [options]).await
     }
 
-    async fn read(self: Arc<Self>, file: Transfer) -> Result<Body> {
+    async fn read(self: Arc<Self>, file: Transfer, _: bool) -> Result<Body> {
         self.call::<Bytes>("read", json!({ "path": file.path })).await.map(Body::Whole)
     }
 

@@ -5,6 +5,7 @@ mod commands;
 mod context;
 #[cfg(target_os = "linux")]
 mod internal;
+mod logging;
 mod mcp;
 mod output;
 mod stdio;
@@ -49,6 +50,7 @@ async fn run(cli: Cli, printer: Printer) -> abx_client::Result<u8> {
         arrived.map_or(std::task::Poll::Pending, |kind| std::task::Poll::Ready(caught = kind.as_raw_value() as u8))
     });
     let context = Context::new(cli.provider, cli.region, printer)?;
+    logging::start(abx_client::logging::level_of(context.host.var("ABX_LOG")));
     let outcome = cancellable(commands::dispatch(cli.command, &context), interrupted).await;
     outcome.unwrap_or(Ok(128 + caught))
 }

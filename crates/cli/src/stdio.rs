@@ -82,6 +82,12 @@ pub fn exit_code(exit: &Exit) -> u8 {
     if exit.out_of_memory {
         crate::output::note("The sandbox ran out of memory, and killed a process.");
     }
+    if exit.missed_output {
+        crate::output::note("The connection was cut for a while, so some output may be missing.");
+        if exit.code() == 0 {
+            return 1;
+        }
+    }
     let signal = exit
         .signal
         .as_deref()

@@ -11,6 +11,7 @@ mod error;
 mod host;
 pub mod http;
 pub mod limits;
+pub mod logging;
 pub mod model;
 pub mod protocol;
 pub mod providers;

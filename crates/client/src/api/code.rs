@@ -114,7 +114,7 @@ impl Code {
         let is_absent = matches!(self.interpreter, Interpreter::Absent) || self.found_absent.load(Relaxed);
         if !is_absent {
             match self.interpreter()?.run_code(&request).await {
-                Err(error) if error.status() == Some(404) && self.commands.is_some() => {
+                Err(error) if error.status() == Some(404) && self.commands.is_some() && request.context_id.is_none() => {
                     self.found_absent.store(true, Relaxed)
                 }
                 reply => return result(&reply?),
@@ -123,7 +123,7 @@ impl Code {
         let Some(commands) = self.commands.as_ref().filter(|_| request.context_id.is_none()) else {
             return Err(Error::unsupported("code contexts", "this sandbox runs each snippet as a new process"));
         };
-        let Finished { output, exit, elapsed, .. } = self.run_as_process(commands, request).await?;
+        let Finished { output, exit, elapsed, .. } = self.run_as_process(commands, request).await?.whole()?;
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         result(
             &json!({ "stdout": stdout, "stderr": stderr, "exitCode": exit.code(), "executionTime": elapsed.as_secs_f64() }),

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use abx_wire::{Codec, envelope};
 use async_trait::async_trait;
@@ -8,7 +8,8 @@ use url::Url;
 
 use super::{
     Dialect, EnvdCall, Frames, Http, Payload, PlatformCall, Reply, Rpc, Target, content_type, envd_status_error,
-    frames, multipart,
+    frames, keepalive_interval, multipart,
+    retry::{Peer, Retry},
     secrets::Secrets,
     status::{is_only_an_error, status_error},
     with_query,
@@ -31,6 +32,7 @@ pub struct HttpClient {
     auth: Arc<dyn Auth>,
     transport: Arc<dyn Transport>,
     dialect: Dialect,
+    retry: Retry,
 }
 
 impl HttpClient {
@@ -40,7 +42,11 @@ impl HttpClient {
 
     pub fn over(transport: Arc<dyn Transport>, config: &TransportConfig, auth: Arc<dyn Auth>) -> Self {
         let (api_url, timeout) = (config.api_url.clone(), config.http_timeout.seconds());
-        Self { api_url, timeout, auth, transport, dialect: Dialect::Generation1 }
+        Self { api_url, timeout, auth, transport, dialect: Dialect::Generation1, retry: Retry::default() }
+    }
+
+    pub fn retrying(self, config: &TransportConfig) -> Self {
+        Self { retry: Retry::of(config), ..self }
     }
 
     /// A client on the same connections, for an envd that speaks `dialect`.
@@ -76,25 +82,43 @@ impl HttpClient {
         self.request(&target.url, &*target.token, Some(content_type), call).await
     }
 
-    async fn send(&self, peer: &str, request: Request) -> Result<Response> {
-        self.transport.send(request).await.map_err(|error| match error.fault() {
-            Some(Fault::ConnectError) => cannot_connect(peer, error),
-            _ => error,
-        })
+    /// Sends `request` as often as the policy allows. Outside 2xx it fails, unless the peer is a port.
+    /// Under `read_whole` a body that fits in memory is read as part of each attempt.
+    async fn exchange(&self, peer: Peer, mut request: Request, read_whole: bool) -> Result<(Response, Secrets)> {
+        let secrets = Secrets::of(&request.headers);
+        let mut attempts = self.retry.begin(peer, &request.method, request.url.path());
+        loop {
+            let copy = attempts.any_left().then(|| request.try_clone()).flatten();
+            let error = match self.attempt(peer, request, read_whole, &secrets).await {
+                Ok(response) => return Ok((response, secrets)),
+                Err(error) => error,
+            };
+            let Some((copy, delay)) = copy.and_then(|copy| Some((copy, attempts.after(&error)?))) else {
+                return Err(error);
+            };
+            log::info!("Retrying {} {} in {delay:.2?}: {error}", copy.method, copy.url.path());
+            tokio::time::sleep(delay).await;
+            request = copy;
+        }
     }
 
-    /// Sends `request`, and fails unless the status is 2xx.
-    async fn succeed(&self, peer: &str, request: Request) -> Result<(Response, Secrets)> {
-        let secrets = Secrets::of(&request.headers);
-        let (method, url) = (request.method.clone(), request.url.clone());
-        let response = self.send(peer, request).await?;
-        log::debug!("{method} {} -> {}", url.path(), response.status);
-        if (200..300).contains(&response.status) {
-            return Ok((response, secrets));
+    async fn attempt(&self, peer: Peer, request: Request, read_whole: bool, secrets: &Secrets) -> Result<Response> {
+        let (method, url, began) = (request.method.clone(), request.url.clone(), Instant::now());
+        let sent = self.transport.send(request).await;
+        // The path alone: a query can hold a signature.
+        match &sent {
+            Ok(response) => log::debug!("{method} {} -> {} in {:.2?}", url.path(), response.status, began.elapsed()),
+            Err(error) => log::debug!("{method} {} failed in {:.2?}: {error}", url.path(), began.elapsed()),
         }
-        let Response { status, headers, body } = response;
-        let body = secrets.scrub(body.prefix(MAX_ERROR_BODY_BYTES).await);
-        Err(status_error(url.path(), Reply { method, url: url.to_string(), status, headers, body }))
+        let Response { status, headers, mut body } = sent?;
+        if peer != Peer::Port && !(200..300).contains(&status) {
+            let body = secrets.scrub(body.prefix(MAX_ERROR_BODY_BYTES).await);
+            return Err(status_error(url.path(), Reply { method, url: url.to_string(), status, headers, body }));
+        }
+        if read_whole {
+            body = body.buffered(MAX_BUFFERED_BYTES).await?;
+        }
+        Ok(Response { status, headers, body })
     }
 }
 
@@ -108,6 +132,10 @@ impl Http for HttpClient {
         self.timeout
     }
 
+    fn max_retries(&self) -> u32 {
+        self.retry.max_retries
+    }
+
     async fn platform_request(&self, call: PlatformCall) -> Result<Reply> {
         let PlatformCall { method, path, json, params, headers, timeout } = call;
         let content_type = json.as_ref().map(|_| Codec::Json.unary_type());
@@ -115,7 +143,7 @@ impl Http for HttpClient {
         let call = EnvdCall { method, path: path.clone(), params, headers, content, timeout, ..EnvdCall::default() };
         let request = self.request(base_url("api_url", &self.api_url)?, &*self.auth, content_type, call).await?;
         let (method, url) = (request.method.clone(), request.url.to_string());
-        match self.succeed(PLATFORM, request).await {
+        match self.exchange(Peer::Service, request, true).await.map_err(unreachable(PLATFORM)) {
             Ok((Response { status, headers, body }, secrets)) => {
                 Ok(Reply { method, url, status, headers, body: answer(&path, body, &secrets).await? })
             }
@@ -137,7 +165,8 @@ impl Http for HttpClient {
             Dialect::Generation1 => Codec::Json.stream_type(),
             _ => rpc.payload.codec.unary_type(),
         };
-        let (response, secrets) = self.succeed(ENVD, self.rpc_request(target, rpc, sent_as, body).await?).await?;
+        let request = self.rpc_request(target, rpc, sent_as, body).await?;
+        let (response, secrets) = self.exchange(Peer::Service, request, true).await.map_err(unreachable(ENVD))?;
         let codec = Codec::of_unary(content_type(&response.headers)).unwrap_or(Codec::Json);
         Ok(Payload { codec, bytes: answer(&path, response.body, &secrets).await? })
     }
@@ -148,15 +177,16 @@ impl Http for HttpClient {
             let mut frame = BytesMut::new();
             envelope::put_payload(&mut frame, &body);
             body = frame.freeze();
-            let own = std::mem::replace(&mut rpc.headers, connect_headers(self.dialect));
+            let own = std::mem::replace(&mut rpc.headers, connect_headers(self.dialect, self.timeout));
             rpc.headers.extend(own);
         }
         let request = Request { streaming: true, ..self.rpc_request(target, rpc, codec.stream_type(), body).await? };
         let peer = "sandbox envd for streaming";
-        let (response, secrets) = self.succeed(peer, request).await.map_err(|error| match error.fault() {
-            Some(Fault::ConnectTimeout) => cannot_connect(peer, error),
-            _ => envd_status_error(error, &path),
-        })?;
+        let (response, secrets) =
+            self.exchange(Peer::Service, request, false).await.map_err(|error| match error.fault() {
+                Some(Fault::ConnectError | Fault::ConnectTimeout) => cannot_connect(peer, error),
+                _ => envd_status_error(error, &path),
+            })?;
         let codec = Codec::of_stream(content_type(&response.headers)).unwrap_or(Codec::Json);
         Ok(Frames { codec, batches: frames::read(response.body, path, secrets) })
     }
@@ -167,12 +197,12 @@ impl Http for HttpClient {
             let (multipart, body) = multipart::encode(std::mem::take(&mut call.files));
             (content_type, call.content) = (Some(multipart), body);
         }
-        let any_status = call.any_status;
+        let (peer, read_whole) = (if call.any_status { Peer::Port } else { Peer::Service }, call.read_whole);
         // The caller paces a download and a streamed upload, so neither may hold up other calls.
-        let streaming = any_status || call.method == Method::GET || call.content.length().is_none();
+        let streaming = call.any_status || call.method == Method::GET || call.content.length().is_none();
         let request = self.request(&target.url, &*target.token, content_type.as_deref(), call).await?;
         let request = Request { streaming, ..request };
-        if any_status { self.send(ENVD, request).await } else { Ok(self.succeed(ENVD, request).await?.0) }
+        Ok(self.exchange(peer, request, read_whole).await.map_err(unreachable(ENVD))?.0)
     }
 
     async fn close(&self) -> Result<()> {
@@ -181,15 +211,18 @@ impl Http for HttpClient {
     }
 }
 
-fn connect_headers(dialect: Dialect) -> HeaderMap {
+fn connect_headers(dialect: Dialect, timeout: Seconds) -> HeaderMap {
     let mut headers = HeaderMap::new();
     headers.insert("connect-protocol-version", 1.into());
     match dialect {
-        // Often enough that no gateway takes a quiet stream for an idle one.
-        Dialect::Standard => headers.insert("keepalive-ping-interval", 50.into()),
+        Dialect::Standard => headers.insert("keepalive-ping-interval", keepalive_interval(timeout).into()),
         _ => headers.insert("connect-content-encoding", HeaderValue::from_static("identity")),
     };
     headers
+}
+
+fn unreachable(peer: &str) -> impl Fn(Error) -> Error {
+    move |error| if error.fault() == Some(Fault::ConnectError) { cannot_connect(peer, error) } else { error }
 }
 
 fn cannot_connect(peer: &str, error: Error) -> Error {

@@ -3,6 +3,7 @@
 mod client;
 mod frames;
 mod multipart;
+mod retry;
 mod secrets;
 mod status;
 mod urls;
@@ -33,6 +34,11 @@ pub trait Http: Send + Sync {
 
     /// The limit on each stall, for a call that sets none.
     fn timeout(&self) -> Seconds;
+
+    /// How often a failure may be followed by another try. A cut stream's reconnections count too.
+    fn max_retries(&self) -> u32 {
+        0
+    }
 
     /// Fails with [`crate::Kind::HttpStatus`] outside 2xx, as the two envd requests do.
     async fn platform_request(&self, call: PlatformCall) -> Result<Reply>;
@@ -156,6 +162,8 @@ pub struct EnvdCall {
     pub timeout: Option<Seconds>,
     /// Hands back a reply of any status.
     pub any_status: bool,
+    /// The caller wants all of the body at once, so one that is cut short can be fetched again.
+    pub read_whole: bool,
 }
 
 /// A response, read whole.
@@ -178,6 +186,22 @@ impl Reply {
     pub fn json(&self) -> Result<Value> {
         serde_json::from_slice(&self.body).map_err(|_| not_json("the Platform API", "JSON", &self.body))
     }
+}
+
+/// Seconds between a quiet stream's keepalives: soon enough that no gateway takes it for an idle one.
+fn keepalive_interval(timeout: Seconds) -> u32 {
+    (timeout.0 / 2.0).clamp(1.0, 50.0) as u32
+}
+
+/// How long a stream may bring nothing at all, not even a keepalive, before it is taken for dead.
+pub(crate) fn quiet_limit(timeout: Seconds) -> Seconds {
+    Seconds(f64::from(keepalive_interval(timeout)) + timeout.0)
+}
+
+/// What a gateway's 502 says of a sandbox that has ended.
+pub(crate) fn says_sandbox_is_gone(body: &[u8]) -> bool {
+    let said = String::from_utf8_lossy(body).to_lowercase();
+    said.contains("sandbox was not found") || said.contains("sandbox not found")
 }
 
 pub(crate) fn content_type(headers: &HeaderMap) -> &str {

@@ -29,7 +29,7 @@ pub fn encode(parts: Vec<Part>) -> (String, Body) {
 
 /// Joins runs of small pieces, so that many small files do not cost a write each.
 fn coalesce(pieces: Vec<Body>) -> Vec<Body> {
-    const SMALL: usize = 64 << 10;
+    const SMALL: usize = 512 << 10;
     let (mut joined, mut run) = (Vec::new(), bytes::BytesMut::new());
     for piece in pieces {
         match piece {

@@ -42,6 +42,8 @@ model!(ProcessChunk {
     data: String = String::new(),
     exit_code: Option<i32> = None,
     pid: Option<u64> = None,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool = false,
     timestamp: Option<Time> = None,
 });
 

@@ -77,11 +77,11 @@ impl Envd {
     /// Tells a sandbox that is gone, and a lost connection, from a failure of the call itself.
     pub(super) fn refine(&self, error: Error) -> Error {
         let said = match &error.kind {
-            Kind::HttpStatus(reply) if reply.status == 502 => String::from_utf8_lossy(&reply.body).to_lowercase(),
-            Kind::EnvdRpc(failure) if failure.status_code == 502 => failure.body_text.to_lowercase(),
+            Kind::HttpStatus(reply) if reply.status == 502 => &reply.body[..],
+            Kind::EnvdRpc(failure) if failure.status_code == 502 => failure.body_text.as_bytes(),
             _ => return self.behaviour.connection_error("sandbox envd", error),
         };
-        if !self.corrected() || !(said.contains("sandbox was not found") || said.contains("sandbox not found")) {
+        if !self.corrected() || !crate::http::says_sandbox_is_gone(said) {
             return error;
         }
         match &self.server.sandbox_id {

@@ -58,11 +58,12 @@ pub trait FilesystemProtocol: Send + Sync {
         write_each(self, files).await
     }
 
-    async fn read(self: Arc<Self>, file: Transfer) -> Result<Body>;
+    /// `whole` says that the caller will hold all of it.
+    async fn read(self: Arc<Self>, file: Transfer, whole: bool) -> Result<Body>;
 
     async fn read_bytes(self: Arc<Self>, file: Transfer) -> Result<Vec<u8>> {
         let path = file.path.clone();
-        self.read(file).await?.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(|| {
+        self.read(file, true).await?.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(|| {
             let limit = MAX_BUFFERED_BYTES >> 20;
             Kind::FileOperation.error(format!(
                 "{path} is over the {limit} MiB that is held in memory; use files.download or files.readStream."
@@ -237,11 +238,14 @@ impl FilesystemProtocol for Envd {
         write_each(self, apart).await
     }
 
-    async fn read(self: Arc<Self>, file: Transfer) -> Result<Body> {
+    async fn read(self: Arc<Self>, file: Transfer, read_whole: bool) -> Result<Body> {
         let params = self.files_query(Some(&file.path), file.username);
         let response = self
             .http
-            .envd_http_request(&self.target, EnvdCall { path: "/files".into(), params, ..EnvdCall::default() })
+            .envd_http_request(
+                &self.target,
+                EnvdCall { path: "/files".into(), params, read_whole, ..EnvdCall::default() },
+            )
             .await;
         let explain = move |error| self.transfer_error(error, &format!("Download of {}", file.path), &file.path);
         Ok(response.map_err(&explain)?.body.map_err(explain))

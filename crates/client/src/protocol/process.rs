@@ -113,6 +113,22 @@ fn path(rpc: &str) -> String {
 }
 
 impl Envd {
+    pub(super) fn connect_rpc(&self, process: &Selector) -> Rpc {
+        let by = match process {
+            Selector::Pid(pid) => u32::try_from(*pid).ok().map(wire::selector::By::Pid),
+            Selector::Tag(tag) => Some(wire::selector::By::Tag(tag.clone())),
+        };
+        let payload = match by {
+            Some(_) => {
+                let request = wire::SelectRequest { process: Some(wire::Selector { by }) };
+                Payload::encode(self.http.dialect().bulk_codec(), &request)
+            }
+            // Only JSON can carry a pid this large.
+            None => Payload::json(&json!({ "process": process })),
+        };
+        Rpc::new(path("Connect"), payload)
+    }
+
     async fn process_call(&self, name: &str, payload: Value, timeout: Option<Seconds>) -> Result<Value> {
         let rpc = Rpc { timeout, ..Rpc::new(path(name), Payload::json(&payload)) };
         self.call_json(rpc).await.map_err(|error| envd_status_error(error, &path(name)))
@@ -142,19 +158,8 @@ impl ProcessProtocol for Envd {
     }
 
     fn connect(self: Arc<Self>, process: Selector) -> Result<Batches<ProcessEvent>> {
-        let by = match &process {
-            Selector::Pid(pid) => u32::try_from(*pid).ok().map(wire::selector::By::Pid),
-            Selector::Tag(tag) => Some(wire::selector::By::Tag(tag.clone())),
-        };
-        let payload = match by {
-            Some(_) => {
-                let request = wire::SelectRequest { process: Some(wire::Selector { by }) };
-                Payload::encode(self.http.dialect().bulk_codec(), &request)
-            }
-            // Only JSON can carry a pid this large.
-            None => Payload::json(&json!({ "process": process })),
-        };
-        Ok(events::follow(self, Rpc::new(path("Connect"), payload), None))
+        let rpc = self.connect_rpc(&process);
+        Ok(events::follow(self, rpc, None))
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::{Envd, unwrap_result};
 use crate::{
     Batches, Error, Kind, Result, Seconds,
-    http::{Rpc, json_object},
+    http::{Rpc, json_object, quiet_limit},
     model::{Field, WatchEvent, WatchEventType},
 };
 
@@ -17,14 +17,19 @@ pub(super) async fn open(envd: Arc<Envd>, rpc: Rpc) -> Result<Batches<WatchEvent
     // Only these are known to say when the watch has begun. Waiting for that means that no change is missed.
     let confirms = envd.corrected() && envd.is_standard();
     let patience = envd.http.timeout();
-    let mut events = events(envd, Rpc { timeout: Some(Seconds::FOREVER), ..rpc });
+    // Their keepalives mean that a longer silence is a dead connection.
+    let timeout_after = if confirms { quiet_limit(patience) } else { Seconds::FOREVER };
+    let mut events = events(envd, Rpc { timeout: Some(timeout_after), ..rpc });
     if !confirms {
         return Ok(events);
     }
     let unanswered = || Kind::Connection.error("Sandbox envd did not confirm the watch.");
     let first =
         timeout(patience.duration(), events.try_next()).await.map_err(|_| unanswered())??.ok_or_else(unanswered)?;
-    Ok(stream::once(ready(Ok(first))).chain(events).boxed())
+    let lost = |why: &dyn std::fmt::Display| Kind::Connection.error(format!("The watch was cut off: {why}"));
+    let events = events.map_err(move |error| if error.fault().is_some() { lost(&error) } else { error });
+    // Only its reader ends a watch.
+    Ok(stream::once(ready(Ok(first))).chain(events).chain(stream::iter([Err(lost(&"the sandbox closed it"))])).boxed())
 }
 
 fn events(envd: Arc<Envd>, rpc: Rpc) -> Batches<WatchEvent> {

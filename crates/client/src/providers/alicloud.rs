@@ -33,7 +33,7 @@ impl Alicloud {
             Some(auth) => loaded.check_safe_for_own_credentials().map(|()| auth)?,
             None => Credentials::choose(&loaded.config, None)?.into_auth()?,
         };
-        let http = HttpClient::new(&loaded.config, auth, &connection.host);
+        let http = HttpClient::new(&loaded.config, auth, &connection.host).retrying(&loaded.config);
         let platform =
             Platform { http: Arc::new(http.clone()), behaviour: Behaviour::Corrected, unknown_if_absent: false };
         Ok(Self { config: loaded.config, http, platform })

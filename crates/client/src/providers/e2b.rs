@@ -56,7 +56,7 @@ impl E2b {
             (None, Some(url)) => Some(base_url("E2B_SANDBOX_URL", url)?.into()),
             (None, None) => None,
         };
-        let http = Arc::new(HttpClient::new(&config, auth, &host).speaking(Dialect::Standard));
+        let http = Arc::new(HttpClient::new(&config, auth, &host).retrying(&config).speaking(Dialect::Standard));
         Ok(Self {
             domain,
             sandbox_url,

@@ -144,7 +144,7 @@ impl Provider for Local {
         let http = HttpClient::over((self.host.intercept)(Arc::new(transport)), &self.config, anonymous.clone());
         Ok(Reach {
             envd: Envd {
-                http: Arc::new(http.speaking(Dialect::Standard)),
+                http: Arc::new(http.retrying(&self.config).speaking(Dialect::Standard)),
                 target: Target { url: URL.into(), token: anonymous },
                 behaviour: Behaviour::Corrected,
                 server: Server { sandbox_id: Some(id.clone()), version: None, has_default_user: true },

@@ -168,7 +168,7 @@ async fn grep(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
         max_output_bytes: Some(2 * KEPT_BYTES),
         ..RunOptions::default()
     };
-    let found = sandbox.commands.run(Command::Argv(argv), options).await?;
+    let found = sandbox.commands.run(Command::Argv(argv), options).await?.whole()?;
     let stdout = &found.output.stdout;
     if stdout.is_empty() && found.exit.code() != 1 {
         return Err(Kind::Execution.error(excerpt(found.output.stderr.trim_ascii(), 1000)));

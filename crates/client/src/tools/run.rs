@@ -64,6 +64,9 @@ async fn command(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     if let Some(signal) = finished.exit.signal {
         result["signal"] = signal.into();
     }
+    if finished.exit.missed_output {
+        result["truncated"] = true.into();
+    }
     if finished.exit.out_of_memory {
         result["out_of_memory"] = true.into();
     }

@@ -46,7 +46,10 @@ impl Body {
     }
 
     /// The bodies one after another.
-    pub fn concat(parts: Vec<Self>) -> Self {
+    pub fn concat(mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 {
+            return parts.remove(0);
+        }
         let length = parts.iter().map(Self::length).sum();
         Self::Stream { chunks: stream::iter(parts).flat_map(Self::into_stream).boxed(), length }
     }
@@ -58,21 +61,31 @@ impl Body {
         }
     }
 
-    /// The whole body, or `None` as soon as it is known to be over `limit`.
-    pub async fn collect(self, limit: usize) -> Result<Option<Vec<u8>>> {
-        let expected = self.length().unwrap_or(0);
-        if expected > limit as u64 {
-            return Ok(None);
+    /// Read whole if it is within `limit`, and otherwise still a stream.
+    pub async fn buffered(self, limit: usize) -> Result<Self> {
+        let Self::Stream { mut chunks, length } = self else { return Ok(self) };
+        if length.is_some_and(|length| length > limit as u64) {
+            return Ok(Self::Stream { chunks, length });
         }
-        let (mut chunks, mut bytes) = (self.into_stream(), Vec::with_capacity(expected as usize));
+        let mut bytes = Vec::with_capacity(length.unwrap_or(0) as usize);
         prefer_huge_pages(&mut bytes);
         while let Some(chunk) = chunks.try_next().await? {
             if bytes.len() + chunk.len() > limit {
-                return Ok(None);
+                // Of unknown length, but too long.
+                let chunks = stream::iter([Ok(bytes.into()), Ok(chunk)]).chain(chunks).boxed();
+                return Ok(Self::Stream { chunks, length: Some(u64::MAX) });
             }
             bytes.extend_from_slice(&chunk);
         }
-        Ok(Some(bytes))
+        Ok(Self::Whole(bytes.into()))
+    }
+
+    /// The whole body, or `None` as soon as it is known to be over `limit`.
+    pub async fn collect(self, limit: usize) -> Result<Option<Vec<u8>>> {
+        Ok(match self.buffered(limit).await? {
+            Self::Whole(bytes) if bytes.len() <= limit => Some(bytes.into()),
+            _ => None,
+        })
     }
 
     /// As much of the first `limit` bytes as arrives.

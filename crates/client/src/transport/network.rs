@@ -39,7 +39,7 @@ enum Route {
 impl Network {
     pub fn internet(config: &TransportConfig, host: &Host) -> Self {
         let var = |name: &str| host.var(&name.to_lowercase()).or_else(|| host.var(name)).map(String::from);
-        let no_proxy = format!("localhost,127.0.0.0/8,::1,{}", var("NO_PROXY").unwrap_or_default());
+        let no_proxy = var("NO_PROXY").unwrap_or_default();
         Self::new(config, Route::Internet { trust: tls::Trust::of(host), https_proxy: var("HTTPS_PROXY"), no_proxy })
     }
 

@@ -28,6 +28,17 @@ pub struct Finished {
     pub elapsed: Duration,
 }
 
+impl Finished {
+    /// For a caller that cannot pass on that some output may be missing.
+    pub fn whole(self) -> Result<Self> {
+        if !self.exit.missed_output {
+            return Ok(self);
+        }
+        let message = "The connection was cut while the command ran, so some of its output may be missing.";
+        Err(Kind::Connection.error(message).with_output(self.output.into()))
+    }
+}
+
 /// Dropping it kills a command that was run for its result. Any other runs on, under its limits.
 pub struct Process {
     commands: Commands,
@@ -146,7 +157,7 @@ impl Process {
                 let detached = || Kind::Execution.error("Disconnected from the command before it ended.");
                 return Err(state.failure().unwrap_or_else(detached));
             };
-            let truncated = state.capture.truncated() || state.missed_output;
+            let truncated = state.capture.truncated() || state.missed_output || exit.missed_output;
             Ok(Finished { output: self.reading.output_of(&mut state.capture), exit, truncated, elapsed: state.elapsed })
         })
     }

@@ -86,7 +86,7 @@ impl Files {
             tempfile::tempfile_in(local.ancestors().find(|path| path.is_dir()).unwrap_or(local))
         };
         let file = disk::write_to(local.clone(), body, spool).await?;
-        succeeded(&tar.process.wait().await?, remote)?;
+        succeeded(&tar.process.wait().await?.whole()?, remote)?;
         // Dropping this future closes the channel, which stops the unpacking; the clean-up waits for that.
         let (report, outcome) = oneshot::channel();
         crate::clean_up(async move {

@@ -49,7 +49,7 @@ impl Files {
     }
 
     pub async fn read_stream(&self, path: &str) -> Result<Body> {
-        self.protocol.clone().read(checked(path)?.into()).await
+        self.protocol.clone().read(checked(path)?.into(), false).await
     }
 
     pub async fn write(&self, path: &str, content: Body, on_progress: Option<OnProgress>) -> Result<()> {

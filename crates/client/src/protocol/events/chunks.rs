@@ -31,7 +31,11 @@ impl ChunkDecoder {
                 chunks.extend(unfinished.into_iter().filter(|chunk| !chunk.data.is_empty()));
                 *self = Self::new(self.behaviour);
                 let code = if self.behaviour == Behaviour::Contract { exit.reported_code } else { exit.code() };
-                chunks.push(ProcessChunk { exit_code: Some(code), ..empty(ChunkType::Exit) });
+                chunks.push(ProcessChunk {
+                    exit_code: Some(code),
+                    truncated: exit.missed_output,
+                    ..empty(ChunkType::Exit)
+                });
             }
             ProcessEvent::Other => chunks.push(empty(ChunkType::Stdout)),
         }
@@ -56,7 +60,7 @@ impl ChunkDecoder {
 }
 
 fn empty(r#type: ChunkType) -> ProcessChunk {
-    ProcessChunk { r#type, data: String::new(), exit_code: None, pid: None, timestamp: None }
+    ProcessChunk { r#type, data: String::new(), exit_code: None, pid: None, truncated: false, timestamp: None }
 }
 
 impl From<Channel> for ChunkType {

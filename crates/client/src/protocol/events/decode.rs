@@ -106,32 +106,47 @@ fn exit(end: &Ended) -> Exit {
         abnormal: signal.is_some() || (!end.exited && !error.is_empty()),
         signal,
         out_of_memory: error.contains("out of memory"),
+        missed_output: false,
     }
 }
 
-/// envd describes a signal in Go's words.
+/// Go's words for a signal, which envd uses; its name; and its number on Linux.
+const SIGNALS: &[(&str, &str, u8)] = &[
+    ("hangup", "SIGHUP", 1),
+    ("interrupt", "SIGINT", 2),
+    ("quit", "SIGQUIT", 3),
+    ("illegal instruction", "SIGILL", 4),
+    ("trace/breakpoint trap", "SIGTRAP", 5),
+    ("aborted", "SIGABRT", 6),
+    ("bus error", "SIGBUS", 7),
+    ("floating point exception", "SIGFPE", 8),
+    ("killed", "SIGKILL", 9),
+    ("user defined signal 1", "SIGUSR1", 10),
+    ("segmentation fault", "SIGSEGV", 11),
+    ("user defined signal 2", "SIGUSR2", 12),
+    ("broken pipe", "SIGPIPE", 13),
+    ("alarm clock", "SIGALRM", 14),
+    ("terminated", "SIGTERM", 15),
+    ("stack fault", "SIGSTKFLT", 16),
+    ("CPU time limit exceeded", "SIGXCPU", 24),
+    ("file size limit exceeded", "SIGXFSZ", 25),
+    ("virtual timer expired", "SIGVTALRM", 26),
+    ("profiling timer expired", "SIGPROF", 27),
+    ("I/O possible", "SIGIO", 29),
+    ("power failure", "SIGPWR", 30),
+    ("bad system call", "SIGSYS", 31),
+];
+
 fn signal_name(description: &str) -> String {
     let description = description.trim_end_matches(" (core dumped)");
-    let name = match description {
-        "hangup" => "SIGHUP",
-        "interrupt" => "SIGINT",
-        "quit" => "SIGQUIT",
-        "illegal instruction" => "SIGILL",
-        "trace/breakpoint trap" => "SIGTRAP",
-        "aborted" => "SIGABRT",
-        "bus error" => "SIGBUS",
-        "floating point exception" => "SIGFPE",
-        "killed" => "SIGKILL",
-        "user defined signal 1" => "SIGUSR1",
-        "segmentation fault" => "SIGSEGV",
-        "user defined signal 2" => "SIGUSR2",
-        "broken pipe" => "SIGPIPE",
-        "alarm clock" => "SIGALRM",
-        "terminated" => "SIGTERM",
-        "CPU time limit exceeded" => "SIGXCPU",
-        "file size limit exceeded" => "SIGXFSZ",
-        "bad system call" => "SIGSYS",
-        other => other,
-    };
-    name.into()
+    SIGNALS.iter().find(|(words, ..)| *words == description).map_or(description, |(_, name, _)| name).into()
+}
+
+impl Exit {
+    pub fn signal_number(&self) -> Option<u8> {
+        let signal = self.signal.as_deref()?;
+        let named = SIGNALS.iter().find(|(_, name, _)| *name == signal).map(|(.., number)| *number);
+        // Go has no words for the real-time signals.
+        named.or_else(|| signal.strip_prefix("signal ")?.parse().ok())
+    }
 }

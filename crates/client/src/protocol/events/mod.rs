@@ -15,12 +15,15 @@ use tokio::time::{Instant, timeout};
 use super::{Envd, ProcessProtocol, SILENCE_GRACE, Selector, Signal};
 use crate::{
     Batches, Error, Kind, Result, Seconds,
-    http::{Frames, Rpc},
+    http::{Frames, Rpc, quiet_limit},
+    model::ProcessInfo,
     transport::Fault,
 };
 
 /// How long the kill that follows a timeout may take.
 pub const KILL_TIMEOUT: Seconds = Seconds(10.0);
+
+const LONG_SILENCE: Seconds = Seconds(30.0);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProcessEvent {
@@ -46,6 +49,8 @@ pub struct Exit {
     pub abnormal: bool,
     pub signal: Option<String>,
     pub out_of_memory: bool,
+    /// The stream was cut and opened again. envd replays nothing, so some output may be missing.
+    pub missed_output: bool,
 }
 
 impl Exit {
@@ -65,6 +70,8 @@ struct Follower {
     silence: Duration,
     pid: Option<u64>,
     ended: bool,
+    /// How often the stream was opened again since it last brought anything, once it has been.
+    reconnections: Option<u32>,
     /// Reported after the events that came before it.
     failure: Option<Error>,
 }
@@ -79,10 +86,11 @@ pub(super) fn follow(envd: Arc<Envd>, rpc: Rpc, timeout: Option<Seconds>) -> Bat
         silence: Duration::ZERO,
         pid: None,
         ended: false,
+        reconnections: None,
         failure: None,
     };
     stream::try_unfold(follower, |mut follower| async move {
-        match follower.next().await {
+        match follower.next_or_reconnect().await {
             Ok(events) => Ok(events.map(|events| (events, follower))),
             Err(error) => Err(follower.explain(error).await),
         }
@@ -90,9 +98,40 @@ pub(super) fn follow(envd: Arc<Envd>, rpc: Rpc, timeout: Option<Seconds>) -> Bat
     .boxed()
 }
 
+/// A standard envd sends keepalives, so its silence is death. Alibaba's is not known to, so it is asked.
+async fn is_merely_quiet(envd: &Envd, pid: Option<u64>) -> bool {
+    let is_ours = |process: ProcessInfo| Selector::try_from(process.pid).ok() == pid.map(Selector::Pid);
+    !envd.is_standard() && envd.list().await.is_ok_and(|running| running.into_iter().any(is_ours))
+}
+
 impl Follower {
     fn allowed_silence(&self) -> Seconds {
         self.timeout.map_or(Seconds::FOREVER, |timeout| Seconds(timeout.0 + SILENCE_GRACE))
+    }
+
+    async fn next_or_reconnect(&mut self) -> Result<Option<Vec<ProcessEvent>>> {
+        let mut outcome = self.next().await;
+        while let Some(pid) = self.pid.filter(|_| self.is_cut(&outcome)) {
+            log::info!("The stream of pid {pid} was cut; connecting to it again");
+            *self.reconnections.get_or_insert(0) += 1;
+            self.unsent = Some(self.envd.connect_rpc(&Selector::Pid(pid)));
+            outcome = match self.next().await.map_err(|error| self.envd.refine(error)) {
+                Err(error) if matches!(error.kind, Kind::SandboxNotFound) || error.fault().is_some() => Err(error),
+                // The process is not to be found. The news is then the cut, which is why its exit is unknown.
+                Err(error) if self.frames.is_none() || matches!(error.kind, Kind::EnvdRpc(_)) => return outcome,
+                Err(error) => Err(error.cause.clone().unwrap_or(error)),
+                events => events,
+            };
+        }
+        outcome
+    }
+
+    fn is_cut(&self, outcome: &Result<Option<Vec<ProcessEvent>>>) -> bool {
+        let broke = match outcome {
+            Ok(events) => events.is_none(),
+            Err(error) => error.fault().is_some_and(|fault| !fault.is_timeout()),
+        };
+        broke && !self.ended && self.reconnections.unwrap_or(0) < self.envd.http.max_retries()
     }
 
     async fn next(&mut self) -> Result<Option<Vec<ProcessEvent>>> {
@@ -100,7 +139,8 @@ impl Follower {
             return Err(failure);
         }
         // A process may be quiet for ever, but its server must say that it started.
-        let unbounded_start = self.timeout.is_none() && self.pid.is_none() && self.envd.corrected();
+        let unbounded_start =
+            self.timeout.is_none() && (self.pid.is_none() || self.unsent.is_some()) && self.envd.corrected();
         let frames = if unbounded_start {
             let patience = self.envd.http.timeout();
             let unanswered = |_| Kind::Connection.error(format!("Sandbox envd did not answer within {patience}."));
@@ -115,19 +155,31 @@ impl Follower {
         let allowed = self.allowed_silence();
         if let Some(rpc) = self.unsent.take() {
             let rpc = Rpc { timeout: Some(allowed), ..rpc };
+            self.frames = None;
             self.frames = Some(self.envd.http.envd_stream(&self.envd.target, rpc).await?);
         }
         let Some(frames) = &mut self.frames else { return Ok(None) };
-        let waiting_since = Instant::now();
-        let batch = timeout(allowed.duration().saturating_sub(self.silence), frames.batches.try_next()).await;
-        self.silence += waiting_since.elapsed();
-        batch.map_err(|_| Fault::ReadTimeout.error("no output"))?
+        let quiet = quiet_limit(self.envd.http.timeout());
+        // A short limit on silence ends a dead stream soon enough, with its own error.
+        let watches = self.envd.corrected() && allowed > LONG_SILENCE;
+        loop {
+            let (left, waiting_since) = (allowed.duration().saturating_sub(self.silence), Instant::now());
+            let patience = if watches { left.min(quiet.duration()) } else { left };
+            let batch = timeout(patience, frames.batches.try_next()).await;
+            self.silence += waiting_since.elapsed();
+            match batch {
+                Ok(batch) => return batch,
+                Err(_) if patience == left => return Err(Fault::ReadTimeout.error("no output")),
+                Err(_) if is_merely_quiet(&self.envd, self.pid).await => {}
+                Err(_) => return Err(Fault::ReadError.error(format!("nothing came for {quiet}"))),
+            }
+        }
     }
 
     fn decode(&mut self, frames: Vec<Frame>) -> Vec<ProcessEvent> {
         let mut events = Vec::with_capacity(frames.len());
         for frame in frames {
-            let event = match self.event_in(frame) {
+            let mut event = match self.event_in(frame) {
                 Ok(Some(event)) => event,
                 Ok(None) => continue,
                 Err(failure) => {
@@ -135,10 +187,11 @@ impl Follower {
                     break;
                 }
             };
-            match event {
-                ProcessEvent::Started(pid) => self.pid = Some(pid),
-                ProcessEvent::Ended(_) => self.ended = true,
-                _ => {}
+            match &mut event {
+                ProcessEvent::Started(_) if self.reconnections.is_some() => continue,
+                ProcessEvent::Started(pid) => self.pid = Some(*pid),
+                ProcessEvent::Ended(exit) => (self.ended, exit.missed_output) = (true, self.reconnections.is_some()),
+                _ => self.reconnections = self.reconnections.and(Some(0)),
             }
             if event != ProcessEvent::Other || !self.envd.corrected() {
                 self.silence = Duration::ZERO;
@@ -164,10 +217,12 @@ impl Follower {
         match (error.fault(), self.timeout) {
             (Some(Fault::ReadTimeout), Some(timeout)) => self.time_out(timeout).await,
             // A gateway cuts the streams of a sandbox that ends, and says why only when asked again.
-            (Some(_), _) if self.envd.is_standard() && !self.ended => match self.envd.get("/health").await {
-                Err(gone) if matches!(gone.kind, Kind::SandboxNotFound) => gone,
-                _ => self.envd.refine(error),
-            },
+            (Some(_), _) if self.envd.is_standard() && !self.ended && self.reconnections.is_none() => {
+                match self.envd.get("/health").await {
+                    Err(gone) if matches!(gone.kind, Kind::SandboxNotFound) => gone,
+                    _ => self.envd.refine(error),
+                }
+            }
             _ => self.envd.refine(error),
         }
     }

@@ -1,0 +1,105 @@
+//! The one retry policy: what may be sent again, and after how long.
+
+use std::time::Duration;
+
+use http::{Method, header::RETRY_AFTER};
+use jiff::{Timestamp, fmt::rfc2822};
+
+use super::Reply;
+use crate::{Error, config::TransportConfig, transport::Fault};
+
+/// The most that one call waits between its attempts, in all.
+const MAX_WAIT: Duration = Duration::from_secs(10);
+
+/// Doing these twice does what doing them once does. A start, an input, a signal, a move or a removal may not.
+const REPEATABLE_POSTS: &[&str] = &[
+    "/timeout",
+    "/connect",
+    "/files",
+    "/filesystem.Filesystem/Stat",
+    "/filesystem.Filesystem/ListDir",
+    "/filesystem.Filesystem/MakeDir",
+    "/filesystem.Filesystem/WatchDir",
+    "/process.Process/List",
+    "/process.Process/Connect",
+    "/process.Process/Update",
+];
+
+/// The default retries nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Retry {
+    pub max_retries: u32,
+    base_delay: Duration,
+}
+
+/// Whom a request is for, which decides what a failure says about it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Peer {
+    /// The platform, or envd.
+    Service,
+    /// The user's own server, whose requests mean what we cannot know.
+    Port,
+}
+
+/// One call's progress through its attempts.
+pub struct Attempts {
+    policy: Retry,
+    repeatable: bool,
+    /// A 429 may mean that the account is full, which waiting does not mend.
+    creates: bool,
+    retries: u32,
+    waited: Duration,
+}
+
+impl Retry {
+    pub fn of(config: &TransportConfig) -> Self {
+        let base_delay = Duration::from_secs_f64(config.retry_base_delay.clamp(0.0, MAX_WAIT.as_secs_f64()));
+        Self { max_retries: config.max_retries, base_delay }
+    }
+
+    pub fn begin(self, peer: Peer, method: &Method, path: &str) -> Attempts {
+        let repeatable =
+            peer != Peer::Port && (method != Method::POST || REPEATABLE_POSTS.iter().any(|end| path.ends_with(end)));
+        let creates = method == Method::POST && path.ends_with("/sandboxes");
+        Attempts { policy: self, repeatable, creates, retries: 0, waited: Duration::ZERO }
+    }
+}
+
+impl Attempts {
+    pub fn any_left(&self) -> bool {
+        self.retries < self.policy.max_retries
+    }
+
+    /// How long to wait before trying again, or `None` to give up.
+    pub fn after(&mut self, error: &Error) -> Option<Duration> {
+        let asked = error.reply().and_then(retry_after);
+        let worth_it = match (error.fault(), error.reply()) {
+            // Nothing was sent. Only a certificate's failure has advice, and it would fail again.
+            (Some(Fault::ConnectError), _) => error.suggestion.is_none(),
+            // A timeout is the caller's own limit.
+            (Some(fault), _) => self.repeatable && !fault.is_timeout(),
+            (_, Some(reply)) => match reply.status {
+                429 => !self.creates || asked.is_some(),
+                // A 500 is the server's own answer, such as "not a directory". These are a gateway's.
+                502..=504 => self.repeatable && !super::says_sandbox_is_gone(&reply.body),
+                _ => false,
+            },
+            _ => false,
+        };
+        let left = MAX_WAIT.saturating_sub(self.waited);
+        let backoff = self.policy.base_delay.saturating_mul(2u32.saturating_pow(self.retries)).min(left);
+        let delay = asked.unwrap_or_default().max(backoff.mul_f64(0.5 + fastrand::f64() / 2.0));
+        if !worth_it || delay > left || left.is_zero() {
+            return None;
+        }
+        (self.retries, self.waited) = (self.retries + 1, self.waited + delay);
+        Some(delay)
+    }
+}
+
+/// Seconds, or a date.
+fn retry_after(reply: &Reply) -> Option<Duration> {
+    let text = reply.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = || Some(rfc2822::parse(text).ok()?.timestamp().duration_since(Timestamp::now()).as_secs_f64().max(0.0));
+    Duration::try_from_secs_f64(text.parse().ok().or_else(until)?).ok()
+}

@@ -22,7 +22,8 @@ const options = Object.entries(DEFAULTS).map(([name, value]) => [name, { type: "
 const { values: flags } = parseArgs({ options: Object.fromEntries(options) });
 /** Longer than any timeout of the client's own, with its retries. */
 const HANG_MS = 150_000;
-const SETTLE_MS = 10_000;
+/** An idle connection is kept for 30 seconds, and looked at as often. */
+const SETTLE_MS = 70_000;
 
 const counts = { "run twice": 0, "wrong results": 0, hangs: 0 };
 const excused = {};
@@ -107,28 +108,26 @@ async function work(sandbox, lane) {
   await insist(lane, ({ step }) => step(() => sandbox.kill()));
 }
 
-/** Waits a little for things that are on their way out. */
+/** Waits for things that are on their way out. */
 async function leftOver(measure) {
   for (const end = Date.now() + SETTLE_MS; measure() > 0 && Date.now() < end;) await sleep(100);
   return Math.max(0, measure());
 }
 
 const state = mkdtempSync(join(tmpdir(), "abx-soak-"));
+process.env.ABX_STATE_DIR = state;
 const executable = fileURLToPath(new URL("../dist/abx-native", import.meta.url));
-const server = spawn(executable, ["serve", "--json", "--port", "0"], {
-  env: { ...process.env, ABX_STATE_DIR: state },
-  stdio: ["ignore", "pipe", "inherit"],
-});
+const server = spawn(executable, ["serve", "--json", "--port", "0"], { stdio: ["ignore", "pipe", "inherit"] });
 process.once("exit", () => server.kill());
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 const { url, api_key } = JSON.parse(await once(createInterface(server.stdout), "line"));
 const direct = { provider: "e2b", api_url: url, sandbox_url: url, api_key };
 
 // The first call opens the descriptors that the addon keeps.
-await Sandbox.list(direct);
-const proxy = await startProxy(url, seeded(flags.seed));
+await Sandbox.list({ provider: "local" });
 const descriptors = () => descriptorsOf(process.pid) + descriptorsOf(server.pid);
 const [descriptorsBefore, began] = [descriptors(), Date.now()];
+const proxy = await startProxy(url, seeded(flags.seed));
 const elapsed = () => (Date.now() - began) / 1000;
 
 const sandboxes = [];

@@ -182,7 +182,7 @@ interface CodeOptions extends ContextOptions {
 /** Runs snippets of code: in the sandbox's code interpreter if it has one, else as a process. */
 declare class CodeContextModule {
     constructor(sandbox_id: string, envd_url: string, envd_token: EnvdToken, code_protocol: Layer, capabilities?: Iterable<string> | null, process_protocol?: Layer | null);
-    /** Code that fails does not throw; a missing interpreter does, as `CodeExecutionError`. */
+    /** Code that fails does not throw; on `e2b` and `local` a missing interpreter does, as `CodeExecutionError`. */
     run(code: string, options?: CodeOptions | null): Promise<CodeResult>;
     /** Makes the next `run` ask for the code interpreter again, after a 404 said there was none. */
     resetCiAvailability(): void;
@@ -826,6 +826,9 @@ declare class Sandbox {
     __aexit__(..._error: unknown[]): Promise<void>;
 }
 
+/** Throws `UnicodeDecodeError` for bytes outside the encoding, and `LookupError` for an unknown encoding. */
+declare function decodeBytes(bytes: Uint8Array, encoding?: string): string;
+
 /** The base of failures that no layer gave a meaning to. These are not `SandboxError`s. */
 declare class HTTPError extends NamedError {
     request: Request | null;
@@ -849,5 +852,5 @@ declare class TransportError extends RequestError {
 declare class TimeoutException extends TransportError {
 }
 
-export { AuthenticationError, CapabilityNotSupportedError, CodeContextModule, CodeExecutionError, CodeResult, CommandNotFoundError, CommandResult, CommandTimeoutError, CommandsModule, ConnectionError_, EnvdRpcError, ExecutionError, FileInfo, FileNotFoundError_, FileOperationError, FileType, FilesModule, HTTPError, HTTPStatusError, InvalidAPIKeyError, InvalidCredentialsError, LookupError, NetworkError, NetworkModule, NotImplementedError, PermissionDeniedError, ProcessChunk, ProcessChunkType, ProcessError, ProcessHandle, ProcessInfo, ProcessResult, QuotaExceededError, RegionUnavailableError, Sandbox, SandboxConfig, SandboxCreationError, SandboxError, SandboxInfo, SandboxNotFoundError, SandboxStatus, StreamReader, TemplateNotFoundError, TemplateParseError, Terminal, TimeoutException, TokenExchangeError, TokenExpiredError, UnicodeDecodeError, ValidationError, ValueError, WatchEvent, WatchEventType, __all__, exitCodeFor, setLogHandler };
+export { AuthenticationError, CapabilityNotSupportedError, CodeContextModule, CodeExecutionError, CodeResult, CommandNotFoundError, CommandResult, CommandTimeoutError, CommandsModule, ConnectionError_, EnvdRpcError, ExecutionError, FileInfo, FileNotFoundError_, FileOperationError, FileType, FilesModule, HTTPError, HTTPStatusError, InvalidAPIKeyError, InvalidCredentialsError, LookupError, NetworkError, NetworkModule, NotImplementedError, PermissionDeniedError, ProcessChunk, ProcessChunkType, ProcessError, ProcessHandle, ProcessInfo, ProcessResult, QuotaExceededError, RegionUnavailableError, Sandbox, SandboxConfig, SandboxCreationError, SandboxError, SandboxInfo, SandboxNotFoundError, SandboxStatus, StreamReader, TemplateNotFoundError, TemplateParseError, Terminal, TimeoutException, TokenExchangeError, TokenExpiredError, UnicodeDecodeError, ValidationError, ValueError, WatchEvent, WatchEventType, __all__, decodeBytes, exitCodeFor, setLogHandler };
 export type { AuthProvider, BackgroundOptions, CallOptions, CodeOptions, Command, ConnectOptions, ConnectSandboxOptions, Content, ContextOptions, CreateOptions, Data, DumpOptions, EnvdRpcErrorOptions, EnvdToken, FetchOptions, FetchResponse, FolderOptions, Layer, ListOptions, ListSandboxesOptions, LogLevel, Metrics, Mount, NetworkOptions, NetworkPolicy, OutputCallbacks, OutputEncoding, OutputOf, OutputOptions, ProcessSelector, Provider, ProviderOptions, ReadOptions, RunOptions, SandboxErrorOptions, SandboxParts, ServerOptions, SnapshotInfo, StartOptions, StreamOptions, TerminalOptions, Tool, TransferOptions, UrlOptions, WaitForPortOptions, WatchOptions };

@@ -4,10 +4,14 @@ import { host } from "./bridge/host.js";
 import { directLink, httpLayer, lifecycleLayer, linkLayer, ownClients, plain } from "./bridge/layers.js";
 import { native, type Sandbox } from "./bridge/native.js";
 import { codeLink } from "./code.js";
+import { refuseUnknown } from "./errors.js";
 import { SandboxInfo } from "./models.js";
 import type { SandboxParts } from "./sandbox-options.js";
 
 export const DEFAULT_CAPABILITIES = ["shell", "files", "code"];
+
+const PARTS = `info config http_client auth envd_token sandbox_protocol process_protocol filesystem_protocol
+  code_interpreter_protocol domain secure resolved_capabilities declared_capabilities provider_id`.split(/\s+/);
 
 export interface Assembled {
   inner: Sandbox;
@@ -20,6 +24,8 @@ export function assemble(parts: SandboxParts): Assembled {
   if (!parts?.info)
     throw new TypeError("new Sandbox needs info and its layers. Use Sandbox.create or Sandbox.connect.");
   const { http_client: client, envd_token: token, resolved_capabilities: resolved } = parts;
+  const unknown = Object.entries(parts).filter(([key]) => !PARTS.includes(key));
+  refuseUnknown(Object.fromEntries(unknown), PARTS.join(", "));
   const info = parts.info instanceof SandboxInfo ? parts.info : new SandboxInfo(parts.info);
   const config = sync(() => native.validate("TransportConfig", plain(parts.config ?? {})));
   config.domain = parts.domain || config.domain;

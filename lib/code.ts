@@ -49,7 +49,7 @@ export class CodeContextModule {
       );
   }
 
-  /** Code that fails does not throw; a missing interpreter does, as `CodeExecutionError`. */
+  /** Code that fails does not throw; on `e2b` and `local` a missing interpreter does, as `CodeExecutionError`. */
   async run(code: string, options?: CodeOptions | null): Promise<CodeResult> {
     const result = adopt(CodeResult, await call(() => this.#native.run(code, options), options));
     if (result.stdout) await options?.on_stdout?.(result.stdout);

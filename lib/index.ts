@@ -63,5 +63,6 @@ export type * from "./sandbox-options.js";
 export { Sandbox } from "./sandbox.js";
 export { StreamReader } from "./stream-reader.js";
 export * from "./terminal.js";
+export * from "./text.js";
 export type { Tool } from "./tools.js";
 export { HTTPError, HTTPStatusError, TimeoutException } from "./transport-errors.js";

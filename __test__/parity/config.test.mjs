@@ -204,7 +204,12 @@ describe("files as people save them", () => {
 });
 
 describe("a ./.env that points elsewhere", () => {
-  const REDIRECTS = ["ABX_SANDBOX_BASE_URL=https://elsewhere.invalid", "ABX_SANDBOX_DOMAIN=elsewhere.invalid"];
+  const REDIRECTS = [
+    "ABX_SANDBOX_BASE_URL=https://elsewhere.invalid",
+    "ABX_SANDBOX_DOMAIN=elsewhere.invalid",
+    "ABX_SANDBOX_BASE_URL=https://8080-sbx-other.cn-hangzhou.e2b.fc.aliyuncs.com",
+    "ABX_SANDBOX_BASE_URL=https://api.8080-sbx-other.cn-hangzhou.e2b.fc.aliyuncs.com",
+  ];
   const line = `ABX_SANDBOX_API_KEY=${KEY}`;
 
   test.each(REDIRECTS)("%s gets no credentials from another source", async (project) => {
@@ -222,6 +227,20 @@ describe("a ./.env that points elsewhere", () => {
       await failure(Sandbox.list(options), ValueError, { message: expect.stringContaining(paths.project) });
     }
     expect(server.requests).toEqual([]);
+  });
+
+  test("gets none through a hand-made client, or beside a decoy key", () => {
+    useSettings({ project: REDIRECTS[0] });
+    const config = loadConfig();
+    expect(() => new testing.HttpClient(config, new ApiKeyAuth(KEY))).toThrow("must not receive your key");
+    const env = { ALICLOUD_ACCESS_KEY_ID: "id", ALICLOUD_ACCESS_KEY_SECRET: "mine" };
+    expect(loaded({ project: `${REDIRECTS[0]}\n${line}`, env }).access_key_secret).toBe(null);
+  });
+
+  test("a line that cannot be read does no harm when a stronger source has the key", () => {
+    expect(loaded({ project: "ABX_SANDBOX_API_KEY=<your key here>", env: { ABX_SANDBOX_API_KEY: KEY } }).api_key).toBe(
+      KEY,
+    );
   });
 
   test("its own key may go there, and the user's key to another region of Alibaba's", () => {

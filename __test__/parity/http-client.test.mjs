@@ -143,7 +143,7 @@ onEachWire((serve) => {
 });
 
 test("a refused connection is ConnectionError_", async () => {
-  const nobody = { url: process.env.ABX_SANDBOX_BASE_URL };
+  const nobody = { url: "http://127.0.0.1:9" };
   const [client, [url, envd_token]] = [clientOn(nobody), envdOf(nobody)];
   const refused = (work, peer) =>
     failure(work, ConnectionError_, { message: expect.stringMatching(`^Failed to connect to ${peer}: .`) });

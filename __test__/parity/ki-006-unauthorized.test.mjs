@@ -54,7 +54,7 @@ inEachWay((open) => {
     await expectRejected(await open({ auth: auth() }), InvalidCredentialsError, "E1003", message);
   });
 
-  test("other statuses stay raw, and are not retried", async () => {
+  test("other statuses stay raw", async () => {
     const { server, statics } = await open();
     for (const status of [403, 404, 429, 500, 503]) {
       server.on("GET /sandboxes", { status });

@@ -2,9 +2,10 @@
 import { execSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { FileOperationError, Sandbox } from "abx-native";
+import { CommandsModule, FileOperationError, FilesModule, Sandbox } from "abx-native";
+import { ApiKeyAuth, FilesystemProtocol, HttpClient, ProcessProtocol, TransportConfig } from "abx-native/protocol";
 import { expect, test } from "vitest";
-import { frames, scriptedServer, SILENCE, streamOf } from "../support/server.mjs";
+import { frame, frames, scriptedServer, SILENCE, streamOf } from "../support/server.mjs";
 import { failure, scratch } from "../support/target.mjs";
 
 async function alicloud() {
@@ -124,4 +125,69 @@ test.for([
     folder.mode & 0o777,
     file.nlink,
   ]).toEqual([["f"], "mine\n", 0o700, 1]);
+});
+
+test.for([
+  { error: "disk full" },
+  { requestId: "r", error: { message: "boom" } },
+  { Code: "InternalError", Message: "boom" },
+])("%j under status 200 is no success", async (json) => {
+  const { server, create, options } = await alicloud();
+  const sandbox = await create();
+  for (const route of ["POST /files", "POST /filesystem.Filesystem/Stat", "DELETE /sandboxes/sbx-1", "GET /sandboxes"])
+    server.on(route, { json });
+  const errors = await Promise.all(
+    [sandbox.files.write("f", "x"), sandbox.files.exists("f"), sandbox.kill(), Sandbox.list(options)].map(failure),
+  );
+  expect(errors.map(({ code }) => code)).toEqual(Array(4).fill("E5000"));
+});
+
+test("a list under an unknown name is an error, and a numeric account id is not", async () => {
+  const { server, options } = await alicloud();
+  const items = [{ sandboxID: "s", accountID: 12 }];
+  server.on("GET /sandboxes", { json: { data: { items } } }, { json: { total: 0 } }, { json: items });
+  expect((await failure(Sandbox.list(options))).message).toContain("expected a list");
+  expect([await Sandbox.list(options), await Sandbox.list(options)]).toMatchObject([[], [{ account_id: "12" }]]);
+});
+
+test("a credential that comes back escaped, or from a custom header, is redacted", async () => {
+  const { server, options } = await alicloud();
+  server.on("GET /sandboxes", { status: 403, body: String.raw`{"message":"bad sk\/abc\u002b0123456789"}` });
+  for (const given of [
+    { api_key: "sk/abc+0123456789" },
+    { auth: { getHeaders: () => ({ "x-token": "sk/abc+0123456789" }) } },
+  ]) {
+    expect((await failure(Sandbox.list({ ...options, ...given }))).message).toMatch(/bad \[redacted\]$/);
+  }
+});
+
+test("a small reply that would parse into gigabytes is refused", async () => {
+  const { server, create } = await alicloud();
+  const { files, commands } = await create();
+  const zeros = `[${"0,".repeat(2e6)}0]`;
+  server.on("POST /filesystem.Filesystem/Stat", { body: `{"x":${zeros}}` });
+  server.on("POST /process.Process/Start", streamOf(frame(Buffer.from(`{"event":{"start":{"x":${zeros}}}}`))));
+  server.on(
+    "POST /filesystem.Filesystem/ListDir",
+    { body: `{"entries":[${"{},".repeat(1e6)}{}]}` },
+    { headers: { "content-type": "application/proto" }, body: Buffer.alloc(2e6, "\n\0") },
+  );
+  for (const call of [() => files.getInfo("x"), () => commands.run("x"), () => files.list(), () => files.list()]) {
+    expect((await failure(call())).message).toContain("over the limit");
+  }
+  server.on("POST /filesystem.Filesystem/Stat", { json: { name: `\\"${zeros}` } });
+  expect((await files.getInfo("x")).name).toHaveLength(zeros.length + 2);
+});
+
+test("our protocol behind a Proxy keeps a module's corrections", async () => {
+  const server = await scriptedServer();
+  const client = new HttpClient(new TransportConfig(), new ApiKeyAuth("key"));
+  const proxied = (Protocol) => [server.url, "token", new Proxy(new Protocol(client), {})];
+  server.on(
+    "POST /process.Process/Start",
+    streamOf(frames.start(1), frame([1]), frames.end({ status: "signal: killed" })),
+  );
+  server.on("POST /filesystem.Filesystem/Stat", { status: 503 });
+  expect((await new CommandsModule(...proxied(ProcessProtocol)).run("x")).exit_code).toBe(-1);
+  expect(await failure(new FilesModule(...proxied(FilesystemProtocol)).exists("x"))).toBeInstanceOf(FileOperationError);
 });

@@ -23,7 +23,13 @@ async function e2b(created = {}) {
     ...created,
   };
   server.on("POST /sandboxes", { status: 201, json }).on(STAT, { json: { entry: { name: "x" } } });
-  const options = { provider: "e2b", api_key: "e2b_0123abcd", api_url: server.url, sandbox_url: server.url };
+  const options = {
+    provider: "e2b",
+    api_key: "e2b_0123abcd",
+    api_url: server.url,
+    sandbox_url: server.url,
+    retry_base_delay: 0,
+  };
   return { server, options, create: (more) => Sandbox.create({ ...options, ...more }) };
 }
 
@@ -156,7 +162,7 @@ describe("envd", () => {
     const { server, create } = await e2b();
     const { commands } = await create();
     server.on("POST /process.Process/Start", streamOf(frames.start(1), frames.stdout("so far"), CUT));
-    server.on("GET /health", GONE, { status: 204 });
+    server.on("POST /process.Process/Connect", GONE, { status: 404 });
     for (const Class of [SandboxNotFoundError, ConnectionError_]) {
       const error = await failure(commands.run("x"));
       expect([error.constructor, error.stdout]).toEqual([Class, "so far"]);

@@ -52,7 +52,8 @@ export function captureLog(level) {
 }
 
 export const infoOf = (server, more) => ({ sandboxID: ID, envdAccessToken: TOKEN, envdUrl: server.url, ...more });
-export const signIn = (server, more) => ({ api_key: KEY, api_url: server.url, ...more });
+/** Without retries, as on the seam: __test__/faults covers those. */
+export const signIn = (server, more) => ({ api_key: KEY, api_url: server.url, max_retries: 0, ...more });
 
 /** A `Sandbox` on `server`, whose record of requests then starts afresh. */
 export async function sandboxOn(server, info, options) {

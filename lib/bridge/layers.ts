@@ -98,9 +98,21 @@ export function httpLayer(client: unknown, envd_token?: unknown): Http {
   return ownClients.untouched(client) ?? native.Http.standIn(standIn);
 }
 
+/** Set while a module calls a stand-in, which may be one of our protocols behind a spy, a subclass or a Proxy. */
+export const caller = { isModule: false };
+
+function asModule<T>(work: () => T): T {
+  caller.isModule = true;
+  try {
+    return work();
+  } finally {
+    caller.isModule = false;
+  }
+}
+
 function protocolStandIn(protocol: unknown, leading: unknown[]): Invoke {
   return async (method, ...args) => {
-    const result = await invoke(protocol, method, [...leading, ...args]);
+    const result = await asModule(() => invoke(protocol, method, [...leading, ...args]));
     if (method === "start" || method === "connectToProcess" || method === "watchDir") return puller(result);
     return method === "read" ? asBytes(result) : plain(result);
   };
@@ -119,7 +131,11 @@ export function directLink(client: unknown, { url, token, sandboxId }: Envd, cal
 /** `leading` is what each of the protocol's methods takes before its options. */
 export function linkLayer(protocol: unknown, envd: Envd, leading: unknown[] = [envd.url, envd.token]): Link {
   const own = ownProtocols.untouched(protocol);
-  return own ? directLink(own.client, envd, false) : native.Link.standIn(protocolStandIn(protocol, leading));
+  if (own) return directLink(own.client, envd, false);
+  return native.Link.standIn(
+    protocolStandIn(protocol, leading),
+    typeof (protocol as Methods | null)?.closeStdin === "function",
+  );
 }
 
 export function lifecycleLayer(protocol: unknown, client: unknown): Lifecycle {

@@ -138,7 +138,6 @@ export interface Auth {
 }
 
 export interface AkSk {
-  auth(): Auth;
   setExchange(exchange: unknown): void;
   headersAt(now: number, renew: boolean): Pending<HeaderPairs>;
 }
@@ -247,12 +246,12 @@ interface Addon {
   Http: { new (host: Host, config: unknown, auth: Auth): Http; standIn(invoke: Invoke): Http };
   Link: {
     new (http: Http, url: unknown, token: Auth, calledDirectly: boolean, sandboxId?: string): Link;
-    standIn(invoke: Invoke): Link;
+    standIn(invoke: Invoke, closesStdin: boolean): Link;
   };
   Lifecycle: { standIn(invoke: Invoke): Lifecycle };
   Platform: new (http: Http, calledDirectly: boolean, unknownIfAbsent: boolean) => Platform;
   Templates: new (http: Http) => Templates;
-  loadConfig(host: Host, overrides: unknown): [config: Fields, httpTimeoutConfigured: boolean];
+  loadConfig(host: Host, overrides: unknown): [config: Fields, httpTimeoutConfigured: boolean, refusal: string | null];
   envdUrl(config: Fields, sandboxId: unknown): string;
   chooseCredentials(settings: unknown, keyInEnvironment?: string): [key: string] | [id: string, secret: string];
 

@@ -34,7 +34,6 @@ export class AkSkAuth {
   /** Throws `InvalidCredentialsError` if either is empty. */
   constructor(access_key_id: string, access_key_secret: string) {
     this._native = sync(() => new native.AkSk(access_key_id, access_key_secret));
-    ownAuths.add(this, this._native.auth(), AK_SK_METHODS);
   }
 
   setExchangeFunc(exchange: (access_key_id: string, access_key_secret: string) => string | Promise<string>): void {
@@ -97,5 +96,4 @@ export class EnvdTokenManager {
 }
 
 const API_KEY_METHODS = methodsOf(ApiKeyAuth);
-const AK_SK_METHODS = methodsOf(AkSkAuth);
 const TOKEN_METHODS = methodsOf(EnvdTokenManager);

@@ -52,8 +52,3 @@ export function envdStatusError({ response }: HTTPStatusError, rpc_path: string)
   const body = asBytes(response.content ?? response.text ?? "");
   return fromRejection(sync(() => native.rpcError(rpc_path, response.status_code, body))) as EnvdRpcError;
 }
-
-/** Throws `UnicodeDecodeError` for bytes outside the encoding, and `LookupError` for an unknown encoding. */
-export function decodeBytes(bytes: Uint8Array, encoding = "utf-8"): string {
-  return sync(() => native.decodeBytes(asBytes(bytes), encoding));
-}

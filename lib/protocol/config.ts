@@ -1,6 +1,7 @@
 import { sync } from "../bridge/call.js";
 import { host } from "../bridge/host.js";
 import { native } from "../bridge/native.js";
+import { refusals } from "./refusals.js";
 import { adopt, Model } from "../models.js";
 
 /** How to reach Alibaba's service. The constructor reads no environment: `loadConfig` does. Times are seconds. */
@@ -43,7 +44,12 @@ let cached: TransportConfig | undefined;
  * Without overrides the result is kept until `resetConfig`. A broken file is a `ValueError` that names its line.
  */
 export function loadConfig(overrides?: ConfigOverrides | null): TransportConfig {
-  const load = () => adopt(TransportConfig, sync(() => native.loadConfig(host(), overrides))[0]);
+  const load = () => {
+    const [fields, , refusal] = sync(() => native.loadConfig(host(), overrides));
+    const config = adopt(TransportConfig, fields);
+    if (refusal) refusals.set(config, refusal);
+    return config;
+  };
   return Object.values(overrides ?? {}).some((value) => value != null) ? load() : (cached ??= load());
 }
 

@@ -1,6 +1,6 @@
 import { call, sync } from "../bridge/call.js";
 import { asBytes, type Content, type Data, sending } from "../bridge/content.js";
-import { directLink, methodsOf, ownAuths, ownClients, ownProtocols } from "../bridge/layers.js";
+import { caller, directLink, methodsOf, ownAuths, ownClients, ownProtocols } from "../bridge/layers.js";
 import { type Code, type Link, native } from "../bridge/native.js";
 import type { ProcessSelector } from "../commands.js";
 import { refuseUnknown } from "../errors.js";
@@ -27,6 +27,7 @@ class Links {
   }
 
   to(url: string, token: EnvdToken): Link {
+    if (caller.isModule) return directLink(this.#client, { url, token }, false);
     const isOurs = ownClients.untouched(this.#client) && ownAuths.untouched(token);
     if (isOurs && this.#last?.url === url && this.#last.token === token) return this.#last.link;
     const link = directLink(this.#client, { url, token }, true);

@@ -4,10 +4,12 @@ import { toResponse } from "../bridge/failure.js";
 import { host } from "../bridge/host.js";
 import { authLayer, methodsOf, ownClients, plain, tokenLayer } from "../bridge/layers.js";
 import { type Http, native } from "../bridge/native.js";
+import { ValueError } from "../errors.js";
 import type { Response } from "../http-messages.js";
 import type { AuthProvider, EnvdToken } from "../layer-types.js";
 import { nativeSource, readerOf } from "../stream-reader.js";
 import type { TransportConfig } from "./config.js";
+import { refusals } from "./refusals.js";
 
 export type Params = Record<string, string | number | boolean | null | undefined>;
 
@@ -42,6 +44,7 @@ export class HttpClient {
   readonly _native: Http;
 
   constructor(config: TransportConfig, auth: AuthProvider) {
+    if (refusals.has(config)) throw new ValueError(refusals.get(config));
     this._native = sync(() => new native.Http(host(), plain(config), authLayer(auth)));
     ownClients.add(this, this._native, METHODS);
   }

@@ -3,6 +3,7 @@ export { LookupError, UnicodeDecodeError, ValidationError, ValueError } from "..
 export { Headers, type HeadersInit, Request, Response, type ResponseInit } from "../http-messages.js";
 export type * from "../layer-types.js";
 export * from "../logging.js";
+export * from "../text.js";
 export * from "../transport-errors.js";
 export * from "./auth.js";
 export * from "./codec.js";

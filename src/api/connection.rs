@@ -34,8 +34,12 @@ pub fn read_host(env: &Env, host: Unknown) -> Result<Host> {
     })
 }
 
-pub fn connection(host: Host, options: &mut Options) -> Result<Connection> {
-    let mut overrides = Overrides::new();
+pub fn connection(env: &Env, host: Unknown, options: &mut Options) -> Result<Connection> {
+    let (host, mut overrides) = (read_host(env, host)?, Overrides::new());
+    // A suite on the test seam counts its requests, and scripts no second try unless it asks for one.
+    if abx_client::lock(&Bridge::of(env)?.transport_hook).is_some() {
+        overrides.insert("max_retries".into(), 0.into());
+    }
     for key in ["api_key", "api_url", "access_key_id", "access_key_secret", "domain", "region"] {
         overrides.extend(options.get::<String>(key)?.map(|value| (key.into(), value.into())));
     }

@@ -16,7 +16,6 @@ use super::{
     connection::{connection, create},
     files::Files,
     network::{Address, Network},
-    read_host,
 };
 use crate::{
     bridge::{Promise, promise},
@@ -34,8 +33,7 @@ fn options_of<T>(
     options: Unknown,
     read: impl FnOnce(&mut Options) -> Result<T>,
 ) -> Result<(Connection, T)> {
-    let host = read_host(env, host)?;
-    Options::of_call(options, |options| Ok((connection(host, options)?, read(options)?)))
+    Options::of_call(options, |options| Ok((connection(env, host, options)?, read(options)?)))
 }
 
 fn opened(

@@ -60,11 +60,6 @@ impl AkSk {
         Ok(Self(Arc::new(AkSkAuth::new(text("access_key_id", id)?, text("access_key_secret", secret)?).or_throw()?)))
     }
 
-    #[napi]
-    pub fn auth(&self) -> Auth {
-        Auth(self.0.clone())
-    }
-
     #[napi(catch_unwind)]
     pub fn set_exchange(&self, exchange: Unknown) -> Result<()> {
         let exchange: Callback = arg("The exchange function", exchange)?;

@@ -26,12 +26,14 @@ fn settings(name: &str, given: Unknown) -> Result<Overrides> {
     })
 }
 
-/// The settings, and whether any source set `http_timeout`.
+/// The settings; whether any source set `http_timeout`; and why no credentials may be used with them, if so.
 #[napi(catch_unwind)]
-pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json, bool)> {
+pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json, bool, Option<String>)> {
     let overrides = settings("overrides", overrides)?;
     let loaded = TransportConfig::load(&overrides, &read_host(env, host)?).or_throw()?;
-    Ok((Json::of(loaded.config), loaded.places.contains_key("http_timeout")))
+    let lacks_own = Credentials::choose(&loaded.config, None).is_err();
+    let refusal = loaded.check_safe_for_own_credentials().err().filter(|_| lacks_own).map(|error| error.to_string());
+    Ok((Json::of(loaded.config), loaded.places.contains_key("http_timeout"), refusal))
 }
 
 #[napi(catch_unwind)]

@@ -42,6 +42,12 @@ fn transfer(options: &mut Options) -> Result<Transfer> {
     Ok(Transfer { path: options.required("path")?, username: options.get("username")? })
 }
 
+impl Link {
+    fn behaviour(&self) -> Behaviour {
+        self.envd.as_ref().map_or(Behaviour::Contract, |envd| envd.behaviour)
+    }
+}
+
 #[napi]
 impl Link {
     #[napi(constructor, catch_unwind)]
@@ -62,8 +68,8 @@ impl Link {
     }
 
     #[napi(catch_unwind)]
-    pub fn stand_in(invoke: Unknown) -> Result<Link> {
-        let protocol = Arc::new(JsProtocol(arg("invoke", invoke)?));
+    pub fn stand_in(invoke: Unknown, closes_stdin: bool) -> Result<Link> {
+        let protocol = Arc::new(JsProtocol { object: arg("invoke", invoke)?, closes_stdin });
         Ok(Self { processes: protocol.clone(), filesystem: protocol.clone(), code: protocol, envd: None })
     }
 
@@ -85,13 +91,13 @@ impl Link {
                 ..Start::default()
             })
         })?;
-        Ok(chunk_reader(self.processes.clone().start(start).or_throw()?, Behaviour::Contract))
+        Ok(chunk_reader(self.processes.clone().start(start).or_throw()?, self.behaviour()))
     }
 
     #[napi(catch_unwind)]
     pub fn connect(&self, options: Unknown) -> Result<Reader> {
         let process = read(options, |options| options.required("pid"))?;
-        Ok(chunk_reader(self.processes.clone().connect(process).or_throw()?, Behaviour::Contract))
+        Ok(chunk_reader(self.processes.clone().connect(process).or_throw()?, self.behaviour()))
     }
 
     #[napi(catch_unwind)]

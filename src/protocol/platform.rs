@@ -27,7 +27,7 @@ fn id(id: Unknown) -> Result<String> {
 impl Lifecycle {
     #[napi(catch_unwind)]
     pub fn stand_in(invoke: Unknown) -> Result<Lifecycle> {
-        Ok(Self(Arc::new(JsProtocol(arg("invoke", invoke)?))))
+        Ok(Self(Arc::new(JsProtocol { object: arg("invoke", invoke)?, closes_stdin: false })))
     }
 
     #[napi(catch_unwind)]

@@ -23,7 +23,10 @@ pub struct JsAuth {
 #[async_trait]
 impl Auth for JsAuth {
     async fn headers(&self) -> abx_client::Result<::http::HeaderMap> {
-        Ok(self.get_headers.call::<Headers>("What getHeaders() returns", Vec::new()).await?.0)
+        let mut headers = self.get_headers.call::<Headers>("What getHeaders() returns", Vec::new()).await?.0;
+        // Any but the gateway's routing headers may be the credential.
+        headers.iter_mut().for_each(|(name, value)| value.set_sensitive(!name.as_str().starts_with("e2b-sandbox-")));
+        Ok(headers)
     }
 
     fn is_ak_sk(&self) -> bool {

@@ -21,7 +21,11 @@ use crate::{
 };
 
 /// Any object with a protocol's methods. JS adds the leading arguments, such as the URL and the token.
-pub struct JsProtocol(pub Callback);
+pub struct JsProtocol {
+    pub object: Callback,
+    /// It has `closeStdin`, which the `abx` CLI's contract does not ask for.
+    pub closes_stdin: bool,
+}
 
 fn pid(process: &Selector) -> Value {
     match process {
@@ -36,22 +40,27 @@ fn models<T>(values: Vec<Value>, read: fn(&Value) -> Result<T>) -> Result<Vec<T>
 
 impl JsProtocol {
     async fn call<T: Arg + Send + 'static>(&self, method: &'static str, argument: Value) -> Result<T> {
-        invoke(&self.0, method, [Js::of(Json(argument))]).await
+        invoke(&self.object, method, [Js::of(Json(argument))]).await
     }
 
     async fn items<T: Send + 'static>(
         &self,
         method: &'static str,
-        options: Value,
+        options: Js,
         read: fn(&Value) -> Result<T>,
     ) -> Result<Batches<T>> {
-        let items = self.call::<Callback>(method, options).await?.into_items("Each item");
+        let items = invoke::<Callback>(&self.object, method, [options]).await?.into_items("Each item");
         Ok(items.map(move |values| models(values?, read)).boxed())
     }
 
-    fn events(self: Arc<Self>, method: &'static str, options: Value) -> Result<Batches<ProcessEvent>> {
+    fn events(self: Arc<Self>, method: &'static str, options: Js) -> Result<Batches<ProcessEvent>> {
         let chunks = async move { self.items(method, options, ProcessChunk::from_json).await }.try_flatten_stream();
-        Ok(chunks.map_ok(|chunks| chunks.into_iter().flat_map(ProcessChunk::into_events).collect()).boxed())
+        let mut known_pid = None;
+        let to_events = move |chunks: Vec<ProcessChunk>| {
+            let is_news = |event: &ProcessEvent| !matches!(event, ProcessEvent::Started(pid) if known_pid.replace(*pid).is_some());
+            chunks.into_iter().flat_map(ProcessChunk::into_events).filter(is_news).collect()
+        };
+        Ok(chunks.map_ok(to_events).boxed())
     }
 }
 
@@ -62,19 +71,24 @@ impl ProcessProtocol for JsProtocol {
         if let Some(option) = tag.map(|_| "tag").or(pty.map(|_| "terminal")) {
             return Err(Error::unsupported(option, "a stand-in's start() has no such option"));
         }
-        let mut options = json!({ "cmd": cmd, "args": args, "env": env, "cwd": cwd, "user": user });
-        if let Some(timeout) = timeout.filter(|&timeout| timeout != Seconds::FOREVER) {
-            options["timeout"] = timeout.to_json();
-        }
-        self.events("start", options)
+        let options = [
+            ("cmd", Js::of(cmd)),
+            ("args", Js::of(args)),
+            ("env", Js::of(Json::of(env))),
+            ("cwd", Js::of(cwd)),
+            ("user", Js::of(user)),
+            // Left out, it would be the protocol's default.
+            ("timeout", Js::of(timeout.unwrap_or(Seconds::FOREVER).get())),
+        ];
+        self.events("start", Js::object(options.map(|(key, value)| (key, Some(value)))))
     }
 
     fn connect(self: Arc<Self>, process: Selector) -> Result<Batches<ProcessEvent>> {
-        self.events("connectToProcess", json!({ "pid": pid(&process) }))
+        self.events("connectToProcess", Js::of(Json(json!({ "pid": pid(&process) }))))
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
-        models(invoke(&self.0, "listProcesses", []).await?, ProcessInfo::from_json)
+        models(invoke(&self.object, "listProcesses", []).await?, ProcessInfo::from_json)
     }
 
     async fn update(&self, process: &Selector, mut changes: Map<String, Value>) -> Result<()> {
@@ -85,8 +99,18 @@ impl ProcessProtocol for JsProtocol {
     async fn send_input(&self, process: &Selector, input: Input) -> Result<()> {
         let (Input::Stdin(bytes) | Input::Pty(bytes)) = input;
         let data = str::from_utf8(&bytes).map_or_else(|_| buffer(bytes.clone()), |text| Js::of(text.to_owned()));
-        invoke(&self.0, "sendInput", [Js::object([("pid", Some(Js::of(Json(pid(process))))), ("data", Some(data))])])
-            .await
+        invoke(
+            &self.object,
+            "sendInput",
+            [Js::object([("pid", Some(Js::of(Json(pid(process))))), ("data", Some(data))])],
+        )
+        .await
+    }
+
+    fn check_close_stdin(&self) -> Result<()> {
+        self.closes_stdin
+            .then_some(())
+            .ok_or_else(|| Error::unsupported("close_stdin", "the stand-in has no closeStdin()"))
     }
 
     async fn close_stdin(&self, process: &Selector) -> Result<()> {
@@ -129,12 +153,12 @@ impl FilesystemProtocol for JsProtocol {
 
     async fn watch_dir(self: Arc<Self>, path: &str, recursive: bool) -> Result<Batches<WatchEvent>> {
         let options = if recursive { json!({ "path": path, "recursive": true }) } else { json!({ "path": path }) };
-        self.items("watchDir", options, WatchEvent::from_json).await
+        self.items("watchDir", Js::of(Json(options)), WatchEvent::from_json).await
     }
 
     async fn write(&self, file: Transfer, content: Body) -> Result<()> {
         let options = Js::object([("path", Some(Js::of(file.path))), ("content", Some(buffer(whole(content).await?)))]);
-        invoke(&self.0, "write", [options]).await
+        invoke(&self.object, "write", [options]).await
     }
 
     async fn read(self: Arc<Self>, file: Transfer, _: bool) -> Result<Body> {
@@ -159,7 +183,7 @@ impl CodeProtocol for JsProtocol {
     }
 
     async fn list_contexts(&self) -> Result<Vec<Value>> {
-        invoke(&self.0, "listContexts", []).await
+        invoke(&self.object, "listContexts", []).await
     }
 
     async fn restart_context(&self, context_id: &str) -> Result<Value> {
@@ -186,7 +210,7 @@ impl SandboxProtocol for JsProtocol {
     }
 
     async fn set_timeout(&self, id: &str, lifetime: Lifetime) -> Result<()> {
-        invoke(&self.0, "setTimeout", [Js::of(id.to_owned()), Js::of(Json::of(lifetime))]).await
+        invoke(&self.object, "setTimeout", [Js::of(id.to_owned()), Js::of(Json::of(lifetime))]).await
     }
 
     async fn pause(&self, id: &str) -> Result<()> {

@@ -14,3 +14,9 @@ pub const MAX_UNREAD_BYTES: usize = 1 << 20;
 
 /// How much of each output stream is kept for the result once a reader takes the chunks.
 pub const KEPT_WHILE_READING_BYTES: usize = 1 << 20;
+
+/// Values in one JSON reply or frame. Each takes far more memory parsed than written.
+pub const MAX_JSON_VALUES: usize = 1_000_000;
+
+/// Entries in one listing.
+pub const MAX_LISTING_ENTRIES: usize = 600_000;

@@ -101,10 +101,16 @@ impl TransportConfig {
         }
 
         let from_project = |key| origin(key) == Some(Origin::Project);
-        let redirected = (from_project("api_url") && !is_alibaba(&config.api_url))
-            || (from_project("domain") && !is_alibaba(&config.envd_url("id")));
+        let redirected = (from_project("api_url")
+            && !config.api_url.strip_prefix("https://api.").is_some_and(is_alibaba))
+            || (from_project("domain") && !is_alibaba(&config.domain));
         let credentials: &[_] =
             if config.api_key.is_some() { &["api_key"] } else { &["access_key_id", "access_key_secret"] };
+        if redirected && config.api_key.is_some() {
+            // Beside the project's own key they are unused, but a caller might still pick them up.
+            config.access_key_id.take_if(|_| !from_project("access_key_id"));
+            config.access_key_secret.take_if(|_| !from_project("access_key_secret"));
+        }
         let loaded = Loaded {
             config,
             places: sources.iter().rev().flat_map(Source::places).collect(),
@@ -130,6 +136,9 @@ impl TransportConfig {
     fn merge(strongest_first: &[Source]) -> Result<Self> {
         let mut merged = Map::new();
         for source in strongest_first {
+            if let Some((_, error)) = source.broken.iter().find(|(key, _)| !merged.contains_key(**key)) {
+                return Err(error.clone());
+            }
             for (key, value) in &source.values {
                 if !merged.contains_key(key) {
                     merged.insert(key.clone(), check(key, value).map_err(|error| source.blame(key, error))?);
@@ -179,7 +188,8 @@ pub(crate) fn base_url<'a>(name: &str, url: &'a str) -> Result<&'a str> {
     usable.then(|| url.trim_end_matches('/')).ok_or_else(|| Kind::Value.error(format!("{name} {problem}")))
 }
 
-fn is_alibaba(url: &str) -> bool {
-    Url::parse(url)
-        .is_ok_and(|url| url.scheme() == "https" && url.domain().is_some_and(|d| d.ends_with(ALIBABA_DOMAIN)))
+/// A region's own name and no other: every customer's sandboxes are served under it too.
+fn is_alibaba(domain: &str) -> bool {
+    let is_label = |region: &str| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    domain.strip_suffix(ALIBABA_DOMAIN).is_some_and(is_label)
 }

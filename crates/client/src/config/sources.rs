@@ -1,6 +1,10 @@
 //! Reads each place that settings come from.
 
-use std::{collections::HashMap, io::ErrorKind, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::ErrorKind,
+    path::Path,
+};
 
 use serde_json::{Map, Value};
 
@@ -31,13 +35,15 @@ pub enum Origin {
 pub struct Source {
     pub origin: Origin,
     pub values: Map<String, Value>,
+    /// Lines that cannot be read, which matter only if no stronger source has the key.
+    pub broken: BTreeMap<&'static str, Error>,
     /// Where in the source each key stands: a variable's name, or a line.
     places: HashMap<String, String>,
 }
 
 impl Source {
     fn new(origin: Origin) -> Self {
-        Self { origin, values: Map::new(), places: HashMap::new() }
+        Self { origin, values: Map::new(), broken: BTreeMap::new(), places: HashMap::new() }
     }
 
     /// Blank and null are unset.
@@ -86,11 +92,15 @@ impl Source {
             let first = words.find(|word| !word.is_empty() && *word != "export");
             let Some(&(key, name)) = ALIBABA_VARIABLES.iter().find(|(_, name)| Some(*name) == first) else { continue };
             let place = at(path, number);
-            let value =
-                dotenv_value(line).map_err(|problem| Kind::Value.error(format!("{place}: {name} {problem}")))?;
             // The last line for a name counts, even a blank one.
             source.values.remove(key);
-            source.set(key, value.into(), place);
+            source.broken.remove(key);
+            match dotenv_value(line) {
+                Ok(value) => source.set(key, value.into(), place),
+                Err(problem) => {
+                    drop(source.broken.insert(key, Kind::Value.error(format!("{place}: {name} {problem}"))))
+                }
+            }
         }
         Ok(source)
     }

@@ -4,16 +4,12 @@ use abx_wire::envelope::{Frame, Parser};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::{rpc_error, secrets::Secrets};
+use super::{json_object, rpc_error, secrets::Secrets};
 use crate::{
     Batches, Error,
     limits::{MAX_BATCH_ITEMS, MAX_ERROR_BODY_BYTES},
     transport::{Body, ByteStream},
 };
-
-pub fn json_object(bytes: &[u8]) -> Option<Value> {
-    serde_json::from_slice(bytes).ok().filter(Value::is_object)
-}
 
 /// The messages among `frames` that are JSON objects.
 pub fn objects_in(frames: impl IntoIterator<Item = Frame>) -> Vec<Value> {

@@ -2,6 +2,7 @@
 
 mod client;
 mod frames;
+mod json;
 mod multipart;
 mod retry;
 mod secrets;
@@ -14,8 +15,10 @@ use abx_wire::{Codec, envelope::Frame};
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use client::HttpClient;
-pub use frames::{json_object, objects_in};
+pub use frames::objects_in;
 use http::{HeaderMap, Method, header::CONTENT_TYPE};
+pub use json::json_object;
+pub(crate) use json::{is_too_dense, not_json};
 pub use multipart::Part;
 use serde_json::Value;
 pub use status::rpc_error;
@@ -23,7 +26,7 @@ pub(crate) use status::{envd_status_error, refuse_disguised_error};
 pub(crate) use urls::{segment, with_query};
 
 use crate::{
-    Batches, Error, Result, Seconds,
+    Batches, Result, Seconds,
     auth::Auth,
     transport::{Body, Response},
 };
@@ -184,7 +187,7 @@ impl std::fmt::Debug for Reply {
 
 impl Reply {
     pub fn json(&self) -> Result<Value> {
-        serde_json::from_slice(&self.body).map_err(|_| not_json("the Platform API", "JSON", &self.body))
+        json::parse(&self.body).ok_or_else(|| not_json("the Platform API", "JSON", &self.body))
     }
 }
 
@@ -214,15 +217,4 @@ pub(crate) fn refuse_web_page(source: &str, headers: &HeaderMap, body: &[u8]) ->
         return Err(not_json(source, "JSON", body));
     }
     Ok(())
-}
-
-/// Describes the body and does not quote it: a reply that was cut short can hold a token.
-pub(crate) fn not_json(source: &str, expected: &str, body: &[u8]) -> Error {
-    let got = match (body.trim_ascii_start().first(), serde_json::from_slice::<serde::de::IgnoredAny>(body)) {
-        (None, _) => "an empty body".into(),
-        (Some(b'<'), _) => "an HTML page".into(),
-        (_, Err(error)) => format!("invalid JSON ({error})"),
-        (_, Ok(_)) => "JSON of another shape".into(),
-    };
-    Error::malformed(source, format!("expected {expected}, got {got}"))
 }

@@ -18,14 +18,21 @@ pub fn detail(body: &[u8]) -> String {
         .unwrap_or_else(|| excerpt(body.trim_ascii(), QUOTED_CHARS))
 }
 
-/// Whether a body is `{"error": ...}` and nothing else, as some gateways send under a success status.
+/// Whether a body is an error and nothing else, as some gateways send under a success status.
 pub fn is_only_an_error(body: &[u8]) -> bool {
-    let begins_so = body
-        .trim_ascii_start()
-        .strip_prefix(b"{")
-        .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"error\""));
-    begins_so
-        && matches!(json_object(body), Some(Value::Object(fields)) if fields.len() == 1 && !fields["error"].is_null())
+    const KEYS: [&str; 7] = ["error", "code", "message", "requestid", "request_id", "hostid", "success"];
+    let mentions = |word: &[u8]| body.windows(word.len()).any(|window| window.eq_ignore_ascii_case(word));
+    // Nearly every reply is neither, and is spared a second parse.
+    if body.len() > EXAMINED_BYTES || !(mentions(b"\"error\"") || mentions(b"\"code\"")) {
+        return false;
+    }
+    let Some(Value::Object(fields)) = json_object(body) else { return false };
+    let field = |name: &str| {
+        fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(&Value::Null, |(_, value)| value)
+    };
+    let code = field("code").as_str().map_or_else(|| field("code").to_string(), str::to_lowercase);
+    let failed = !matches!(code.as_str(), "null" | "0" | "200" | "ok" | "success") && !field("message").is_null();
+    (failed || !field("error").is_null()) && fields.keys().all(|key| KEYS.contains(&&*key.to_lowercase()))
 }
 
 pub fn refuse_disguised_error(source: &str, body: &[u8]) -> Result<()> {

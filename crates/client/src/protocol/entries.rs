@@ -7,15 +7,25 @@ use serde_json::Value;
 
 use crate::{
     Error, Result,
-    http::{Payload, not_json},
+    http::{Payload, is_too_dense, not_json},
+    limits::MAX_LISTING_ENTRIES,
     model::{FileInfo, FileType},
 };
+
+const VALUES_PER_ENTRY: usize = 12;
 
 /// Both codecs skip the fields that [`FileInfo`] has no place for, which are most of a listing.
 #[derive(Message)]
 struct ProtoListing {
     #[prost(message, repeated, tag = 1)]
     entries: Vec<ProtoEntry>,
+}
+
+/// Takes no memory, however many entries there are.
+#[derive(Message)]
+struct ProtoCount {
+    #[prost(message, repeated, tag = 1)]
+    entries: Vec<()>,
 }
 
 #[derive(Message)]
@@ -47,6 +57,19 @@ struct JsonEntry {
 }
 
 pub(super) fn listing(rpc_path: &str, reply: Payload) -> Result<Vec<FileInfo>> {
+    let is_too_long = match reply.codec {
+        Codec::Proto => {
+            reply.bytes.len() > MAX_LISTING_ENTRIES
+                && ProtoCount::decode(&reply.bytes[..]).is_ok_and(|count| count.entries.len() > MAX_LISTING_ENTRIES)
+        }
+        Codec::Json => is_too_dense(&reply.bytes, MAX_LISTING_ENTRIES * VALUES_PER_ENTRY, MAX_LISTING_ENTRIES),
+    };
+    if is_too_long {
+        return Err(Error::malformed(
+            rpc_path,
+            format!("the listing is over the limit of {MAX_LISTING_ENTRIES} entries"),
+        ));
+    }
     if reply.codec == Codec::Proto {
         let listing = ProtoListing::decode(&reply.bytes[..]).map_err(|error| Error::malformed(rpc_path, error))?;
         let is_directory = |entry: &ProtoEntry| entry.file_type == WireType::Directory as i32;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Envd, Version, entries, watch};
 use crate::{
     Batches, Error, Kind, Result,
-    http::{EnvdCall, Part, Payload, Query, Rpc, refuse_web_page},
+    http::{EnvdCall, Part, Payload, Query, Rpc, refuse_disguised_error, refuse_web_page},
     limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
     model::{FileInfo, FileType, WatchEvent},
     text::{Encoding, excerpt},
@@ -139,7 +139,9 @@ impl Envd {
             let size = length.map(|length| format!(" ({length} bytes)")).unwrap_or_default();
             self.transfer_error(error, &format!("Upload to {path}{size}"), path)
         })?;
-        refuse_web_page("/files", &response.headers, &response.body.prefix(MAX_ERROR_BODY_BYTES).await)
+        let body = response.body.prefix(MAX_ERROR_BODY_BYTES).await;
+        refuse_web_page("/files", &response.headers, &body)?;
+        if self.corrected() { refuse_disguised_error("/files", &body) } else { Ok(()) }
     }
 }
 

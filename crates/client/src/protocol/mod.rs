@@ -47,6 +47,11 @@ fn unwrap_result(mut reply: Value) -> Value {
     if reply["result"].is_object() { reply["result"].take() } else { reply }
 }
 
+fn holds_items(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| !items.is_empty())
+        || value.as_object().is_some_and(|fields| fields.values().any(holds_items))
+}
+
 /// A listing: the reply itself, or the array under one of `keys`.
 fn items(source: &str, mut reply: Value, keys: &[&str]) -> crate::Result<Vec<Value>> {
     let list = match keys.iter().find(|key| !reply[key].is_null()) {
@@ -55,8 +60,13 @@ fn items(source: &str, mut reply: Value, keys: &[&str]) -> crate::Result<Vec<Val
     };
     match list {
         Value::Array(items) => Ok(items),
-        // An empty list is left out.
-        Value::Object(_) if keys.iter().all(|key| list[key].is_null()) => Ok(Vec::new()),
+        // An empty list is left out. Items under a name that we do not know are not that.
+        Value::Object(fields)
+            if keys.iter().all(|key| fields.get(*key).is_none_or(Value::is_null))
+                && !fields.values().any(holds_items) =>
+        {
+            Ok(Vec::new())
+        }
         _ => Err(Error::malformed(source, "expected a list")),
     }
 }

@@ -96,7 +96,16 @@ impl Platform {
     }
 
     pub(crate) fn info(&self, json: &Value) -> Result<SandboxInfo> {
-        let mut info = SandboxInfo::from_json(json)?;
+        let mut json = json.clone();
+        for id in
+            ["accountID", "userID", "clientID"].into_iter().filter(|key| json[key].is_number()).collect::<Vec<_>>()
+        {
+            json[id] = json[id].to_string().into();
+        }
+        let mut info = SandboxInfo::from_json(&json).map_err(|error| match json["sandboxID"].as_str() {
+            Some(id) => error.kind.clone().error(format!("{error} (in the platform's record of sandbox {id})")),
+            None => error,
+        })?;
         if self.unknown_if_absent && json["region"].is_null() {
             info.region.clear();
         }

@@ -12,15 +12,20 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Channel, Exit, ProcessEvent};
-use crate::model::Field;
+use crate::{http::is_too_dense, limits::MAX_JSON_VALUES, model::Field};
 
 /// `None` for a frame that holds nothing.
 pub fn from_message(codec: Codec, message: Bytes) -> Result<Option<ProcessEvent>, String> {
     match codec {
         _ if message.is_empty() => Ok(None),
+        Codec::Json if is_json_but_no_object(&message) => Ok(None),
         Codec::Json => from_json(&message).map(Some),
         Codec::Proto => from_proto(message).map(Some),
     }
+}
+
+fn is_json_but_no_object(message: &[u8]) -> bool {
+    !message.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(message).is_ok()
 }
 
 fn from_proto(message: Bytes) -> Result<ProcessEvent, String> {
@@ -68,6 +73,9 @@ struct JsonOutput<'a> {
 struct Base64<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub fn from_json(message: &[u8]) -> Result<ProcessEvent, String> {
+    if is_too_dense(message, MAX_JSON_VALUES, MAX_JSON_VALUES) {
+        return Err(format!("a frame is over the limit of {MAX_JSON_VALUES} values"));
+    }
     let text = simdutf8::basic::from_utf8(message).ok().filter(|text| text.trim_start().starts_with('{'));
     let frame: JsonFrame = serde_json::from_str(text.ok_or("a frame is not a JSON object")?)
         .map_err(|error| format!("a frame is not an event: {error}"))?;

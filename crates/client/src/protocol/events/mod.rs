@@ -115,7 +115,10 @@ impl Follower {
             log::info!("The stream of pid {pid} was cut; connecting to it again");
             *self.reconnections.get_or_insert(0) += 1;
             self.unsent = Some(self.envd.connect_rpc(&Selector::Pid(pid)));
-            outcome = match self.next().await.map_err(|error| self.envd.refine(error)) {
+            let first = self.next().await;
+            let refused =
+                self.failure.take_if(|_| first.as_ref().is_ok_and(|events| events.as_ref().is_some_and(Vec::is_empty)));
+            outcome = match refused.map_or(first, Err).map_err(|error| self.envd.refine(error)) {
                 Err(error) if matches!(error.kind, Kind::SandboxNotFound) || error.fault().is_some() => Err(error),
                 // The process is not to be found. The news is then the cut, which is why its exit is unknown.
                 Err(error) if self.frames.is_none() || matches!(error.kind, Kind::EnvdRpc(_)) => return outcome,

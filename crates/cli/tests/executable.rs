@@ -8,7 +8,7 @@ const EXECUTABLE: &str = env!("CARGO_BIN_EXE_abx-native");
 fn anything_else_is_a_usage_error() {
     let output = Command::new(EXECUTABLE).arg("frobnicate").output().unwrap();
     assert_eq!(output.status.code(), Some(2));
-    assert!(output.stderr.starts_with(b"usage: abx-native"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("frobnicate"));
 }
 
 #[cfg(target_os = "linux")]

@@ -25,6 +25,14 @@ impl Store {
         })
     }
 
+    pub fn sandboxes_folder(&self) -> &Path {
+        match self.0 {}
+    }
+
+    pub fn snapshots_folder(&self) -> &Path {
+        match self.0 {}
+    }
+
     pub fn create(&self, _spec: Spec) -> Result<Record, Error> {
         match self.0 {}
     }

@@ -45,10 +45,11 @@ impl Fleet {
         // A bad mount, or a machine that cannot confine, shows now and not at a client's first call.
         let trial = store.create(spec(&grants, BASE_TEMPLATE, TRIAL_LIFETIME)).map_err(io::Error::other)?.id;
         let size = store.socket(&trial).map_err(Failure::from).and_then(|socket| metrics::sample(&socket, &grants));
-        let notes = Notes::locate(&store, &trial);
         store.kill(&trial).map_err(io::Error::other)?;
 
-        let ((notes, snapshot_notes), size, grants) = (notes?, size?, grants.resolved()?);
+        let (size, grants) = (size?, grants.resolved()?);
+        let (notes, snapshot_notes) =
+            (Notes::within(store.sandboxes_folder()), Notes::within(store.snapshots_folder()));
         let snapshots = Snapshots::new(store.clone(), snapshot_notes, grants.clone());
         let fleet =
             Self { key, port, grants, snapshots, size, store, notes, sandboxes: <_>::default(), open: true.into() };

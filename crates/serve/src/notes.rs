@@ -3,12 +3,11 @@
 //! There no sandbox can see or forge it, as one could a label, and it goes when its subject does.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, BufReader, Write},
     path::{Path, PathBuf},
 };
 
-use abx_confine::Store;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const FORMAT: u32 = 1;
@@ -34,12 +33,8 @@ impl Claim {
 }
 
 impl Notes {
-    /// For sandboxes and for snapshots. The store names its folder only by way of some sandbox's socket.
-    pub fn locate(store: &Store, sandbox_id: &str) -> io::Result<(Self, Self)> {
-        let socket = store.socket(sandbox_id).map_err(io::Error::other)?;
-        let socket = fs::canonicalize(&socket)?;
-        let sandboxes = socket.parent().and_then(Path::parent).ok_or(io::ErrorKind::NotFound)?;
-        Ok((Self(sandboxes.into()), Self(sandboxes.with_file_name("snapshots"))))
+    pub fn within(folder: &Path) -> Self {
+        Self(folder.into())
     }
 
     /// Here and below, `id` comes from the store and never from a request.

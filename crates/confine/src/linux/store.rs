@@ -47,6 +47,16 @@ impl Store {
         Ok(Store { state: StateFolder::open(host_env)?, host_env: Arc::new(host_env.clone()), executable })
     }
 
+    /// Holds a folder for each sandbox, named by its id. A file put there is out of its sight and goes when it does.
+    pub fn sandboxes_folder(&self) -> &Path {
+        self.state.sandboxes.path()
+    }
+
+    /// As `sandboxes_folder`, for snapshots.
+    pub fn snapshots_folder(&self) -> &Path {
+        self.state.snapshots.path()
+    }
+
     /// Returns once the daemon accepts. A failure leaves nothing behind.
     pub fn create(&self, spec: Spec) -> Result<Record, Error> {
         self.start_supervisor(Task::Create(spec))

@@ -1,8 +1,11 @@
 // The command's exit codes and errors, against a scripted Alibaba.
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { abx } from "../support/cli.mjs";
+import { abx, start } from "../support/cli.mjs";
 import { frames, scriptedServer, SILENCE, streamOf } from "../support/server.mjs";
+import { scratch } from "../support/target.mjs";
 
 const LIST_DIR = "POST /filesystem.Filesystem/ListDir";
 
@@ -10,10 +13,8 @@ async function cloud() {
   const server = await scriptedServer();
   const json = { sandboxID: "sbx-1", envdUrl: server.url, envdVersion: "0.5.2", envdAccessToken: "secret-token" };
   server.on("GET /sandboxes/sbx-1", { json }).on("POST /sandboxes", { json });
-  return {
-    server,
-    run: (...args) => abx(args, { env: { ABX_SANDBOX_BASE_URL: server.url, ABX_SANDBOX_API_KEY: "secret-key" } }),
-  };
+  const env = { ABX_SANDBOX_BASE_URL: server.url, ABX_SANDBOX_API_KEY: "secret-key" };
+  return { server, env, run: (...args) => abx(args, { env }) };
 }
 
 test.for([
@@ -99,6 +100,45 @@ test("signal offers only 9 and 15, and refuses another before any request", asyn
 test("a usage error is JSON under --json", async () => {
   const { code, json } = await abx(["--json", "create", "-e", "NOVALUE"]);
   expect([code, json().error]).toEqual([2, expect.stringContaining("KEY=VALUE")]);
+  expect((await abx(["--json", "sandbox"])).json().error).toContain("subcommand");
+});
+
+test("kill --all names what it killed when one fails", async () => {
+  const { server, run } = await cloud();
+  server.on("GET /sandboxes", { json: [{ sandboxID: "a" }, { sandboxID: "b" }] });
+  server.on("DELETE /sandboxes/a", { status: 400 }).on("DELETE /sandboxes/b", { status: 204 });
+  expect(await run("kill", "--all", "-y")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Killed b, but not a: "),
+  });
+});
+
+test("run waits longer than http_timeout for its sandbox", async () => {
+  const { server, env } = await cloud();
+  server.on("POST /sandboxes", () => new Promise((resolve) => setTimeout(resolve, 1500, { status: 429 })));
+  const options = { env: { ...env, ABX_HTTP_TIMEOUT: "1" } };
+  expect((await abx(["run", "--provider", "alicloud-express", "true"], options)).code).toBe(6);
+});
+
+test("a slow clean-up says so, and a second signal cuts it short", async () => {
+  const { server, env } = await cloud();
+  server.on("POST /sandboxes", () => new Promise(() => {}));
+  const { child, done } = start(["create"], { env });
+  await expect.poll(() => server.requests, { timeout: 20_000 }).toHaveLength(1);
+  child.kill("SIGINT");
+  expect(`${await once(child.stderr, "data")}`).toContain("Still cleaning up");
+  child.kill("SIGINT");
+  expect((await done).signal).toBe("SIGINT");
+});
+
+test("an interrupted download leaves no file", async () => {
+  const [{ server, env }, cwd] = [await cloud(), scratch()];
+  server.on("POST /filesystem.Filesystem/Stat", { json: { entry: { path: "/f", type: 1 } } });
+  server.on("GET /files", streamOf(Buffer.from("part"), SILENCE));
+  const { child, done } = start(["cp", "sbx-1:/f", "."], { env, cwd });
+  await expect.poll(() => readdirSync(cwd), { timeout: 20_000 }).toHaveLength(1);
+  child.kill("SIGINT");
+  expect([(await done).signal, readdirSync(cwd)]).toEqual(["SIGINT", []]);
 });
 
 test("the completions are a script that bash takes", async () => {

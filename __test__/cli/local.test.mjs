@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { Sandbox } from "abx-native";
 import { describe, expect, test } from "vitest";
@@ -12,6 +12,12 @@ import { expectGone, scratch } from "../support/target.mjs";
 const provider = "local";
 const local = (args, options) => abx(["--provider", provider, ...args], options);
 const count = async () => (await Sandbox.list({ provider })).length;
+
+/** The stdout of a line of sh, with `$ABX` for the command. */
+async function sh(line, cwd) {
+  const options = surroundings({ cwd, env: { ABX: BIN, ABX_PROVIDER: provider } });
+  return (await promisify(execFile)("sh", ["-c", line], options)).stdout;
+}
 
 /** Runs a line of sh on a terminal of `cols` columns, with `$ABX` for the command. */
 async function onTerminal(line, { cols = 80, input = "", env } = {}) {
@@ -34,6 +40,17 @@ describe("run", () => {
     expect(await abx(["run", "-e", "A=b=c", "echo $A; kill -9 $$"])).toMatchObject({ code: 137, stdout: "b=c\n" });
   });
 
+  test("knows the rarer signals", async () => {
+    expect([(await abx(["run", "kill -XCPU $$"])).code, (await abx(["run", "kill -SYS $$"])).code]).toEqual([152, 159]);
+  });
+
+  test("refuses an argument that is not UTF-8, but takes a real U+FFFD", async () => {
+    expect(await sh(String.raw`$ABX run echo "$(printf 'caf\351')" 2>&1; echo $?`)).toMatch(
+      /not valid UTF-8[^]*\n2\n$/,
+    );
+    expect((await abx(["run", "echo", "\uFFFD"])).stdout).toBe("\uFFFD\n");
+  });
+
   test("mounts read-only unless asked, and uploads", async () => {
     const cwd = scratch();
     for (const name of ["ro", "rw", "up"]) mkdirSync(`${cwd}/${name}`);
@@ -48,14 +65,16 @@ describe("run", () => {
   });
 
   test.for([
-    ["SIGINT", 130],
-    ["SIGTERM", 143],
-  ])("cleans up on %s", async ([signal, code]) => {
+    ["SIGINT", { signal: "SIGINT" }],
+    ["SIGTERM", { signal: "SIGTERM" }],
+    ["SIGQUIT", { code: 131 }],
+    ["SIGKILL", { signal: "SIGKILL" }],
+  ])("cleans up on %s", async ([signal, end]) => {
     const before = await count();
     const { child, done } = start(["run", "echo ready; sleep 99"]);
     await once(child.stdout, "data");
     child.kill(signal);
-    expect([await done, await count()]).toMatchObject([{ code, stderr: "" }, before]);
+    expect([await done, await count()]).toMatchObject([end, before]);
   });
 
   test("is quiet when its pipe closes, and does not wait for an open stdin", async () => {
@@ -121,6 +140,8 @@ test("files are made, listed, found, moved and removed", async () => {
     /\n\/home\/user\/a\/b\/x.py +file +3\n$/,
   );
   expect((await run("search", "-p", "~", "--pattern", "*.py", "--max-depth", "2", "--json")).json()).toEqual([]);
+  expect((await run("search", "-p", "~", "--pattern", "b/*", "--json")).json()).toMatchObject([{ name: "x.py" }]);
+  expect((await run("rm", "-p", "nope", "-y")).stdout).toBe("Nothing to remove: nope was not found.\n");
   await run("mv", "-s", "a/b/x.py", "-d", "y.py");
   expect((await run("stat", "-p", "y.py")).stdout).toBe("Name: y.py\nPath: /home/user/y.py\nType: file\nSize: 3\n");
   expect([(await run("rm", "-p", "y.py")).code, await files.exists("y.py")]).toEqual([1, true]);
@@ -146,6 +167,60 @@ test("cp follows the rules of cp -r, in both directions", async () => {
   ]);
 });
 
+test("cp gives a new file its source's mode, and leaves an old one's", async () => {
+  const [{ id, commands }, cwd] = [await Sandbox.create({ provider }), scratch()];
+  await sh(
+    `umask 022; echo a >script; echo b >key; echo c >old; chmod 755 script; chmod 600 key
+    $ABX cp script ${id}:; $ABX cp key ${id}:~/key; $ABX cp old ${id}:; $ABX cp key ${id}:old
+    $ABX cp ${id}:script script2; $ABX cp ${id}:key key2; $ABX cp ${id}:key old`,
+    cwd,
+  );
+  expect((await commands.run("stat -c %a script key old")).stdout).toBe("755\n600\n644\n");
+  expect(["script2", "key2", "old"].map((name) => statSync(`${cwd}/${name}`).mode & 0o777)).toEqual([
+    0o755, 0o600, 0o644,
+  ]);
+  expect(await sh(`$ABX cp ${id}:key /dev/stdout >>script; cat script; $ABX cp ${id}:key /dev/stdout`, cwd)).toBe(
+    "a\nb\nb\n",
+  );
+});
+
+test("a sandbox whose id cannot be printed is removed", async () => {
+  const before = await count();
+  for (const flag of ["", "--json"]) {
+    expect(await sh(`$ABX create ${flag} 2>&1 >/dev/full; echo $?`)).toMatch(/Cannot write the output[^]*\n1\n$/);
+  }
+  expect(await count()).toBe(before);
+});
+
+test("a signal ends a command whose stdout nobody reads", async () => {
+  const { id, commands } = await Sandbox.create({ provider });
+  await commands.run("seq -f %0200g 9000 | xargs touch");
+  const { child } = start(["--provider", provider, "sandbox", "files", "list", id]);
+  await once(child.stdout, "data");
+  child.stdout.pause();
+  child.kill("SIGINT");
+  expect(await once(child, "exit")).toEqual([null, "SIGINT"]);
+});
+
+test("kill says when there was nothing to kill, and list when it may be cut", async () => {
+  expect(await local(["kill", "nope", "-y"])).toMatchObject({
+    code: 0,
+    stdout: "Nothing to kill.\n",
+    stderr: expect.stringContaining("Sandbox nope not found"),
+  });
+  await Promise.all([1, 2].map(() => Sandbox.create({ provider })));
+  expect([(await local(["list", "-l", "1"])).stderr, (await local(["list", "-l", "999"])).stderr]).toEqual([
+    expect.stringContaining("--limit"),
+    "",
+  ]);
+});
+
+test("serve's lines survive a shell", async () => {
+  const { child } = start(["serve", "--port", "0", "--api-key", "a;b$c'"]);
+  const [lines] = await once(child.stdout, "data");
+  expect(await sh(`${lines}printf %s "$E2B_API_KEY"`)).toBe("a;b$c'");
+});
+
 describe("on a terminal", () => {
   const ESC = "\u001b";
 
@@ -167,6 +242,13 @@ describe("on a terminal", () => {
     }
   });
 
+  test("a background run does not read the terminal, and shell refuses --json", async () => {
+    expect(
+      await onTerminal(`set -m; $ABX run 'cat; echo ended' & wait $!; echo code=$?`, { input: "typed\n" }),
+    ).toMatch(/ended\r\n[^]*code=0/);
+    expect(await onTerminal(`$ABX shell --json; echo code=$?`)).toMatch(/no JSON form[^]*code=1/);
+  });
+
   test("shell is a PTY of the same size, and the terminal is restored", async () => {
     const before = await count();
     const screen = await onTerminal(`$ABX shell; echo code=$?; stty -a | grep -o ' icanon'`, {
@@ -177,10 +259,11 @@ describe("on a terminal", () => {
   });
 });
 
-test("shell runs a piped script to its end", async () => {
-  expect(await abx(["shell"], { input: "sleep 0.3; echo $((6 * 7))\n" })).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining("42"),
+test("shell runs a piped script as it is written", async () => {
+  expect(await abx(["shell"], { input: 'echo "a\tb!c"\nexit 3' })).toMatchObject({
+    code: 3,
+    stdout: "a\tb!c\n",
+    stderr: "",
   });
 });
 
@@ -199,6 +282,7 @@ test("doctor tries the launchers, and says where each setting came from without 
     source: `${cwd}/.env, line 2`,
   });
   expect(text.stdout).toMatch(/api_key +\(hidden\) +ABX_SANDBOX_API_KEY/);
+  expect(text.stdout).toContain("--provider local");
   expect(json.stdout + text.stdout).not.toContain("very-secret-key");
   expect((await abx(["doctor", "--provider", "e2b"])).code).toBe(1);
 });

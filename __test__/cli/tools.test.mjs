@@ -30,9 +30,15 @@ async function overMcp() {
   return { call, client };
 }
 
+async function overMcpWithSandbox() {
+  const mcp = await overMcp();
+  await mcp.call("create_sandbox", {});
+  return mcp;
+}
+
 describe.for([
   ["sandbox.tools()", inProcess],
-  ["MCP", overMcp],
+  ["MCP", overMcpWithSandbox],
 ])("through %s", ([, open]) => {
   test("commands and code run, and long output says that it is cut", async () => {
     const { call } = await open();
@@ -60,6 +66,45 @@ describe.for([
       error: expect.stringContaining("[E3001]"),
       stdout: expect.stringContaining("tick"),
     });
+  });
+
+  test("code gives what a command gives: its output at a timeout, and its signal", async () => {
+    const { call } = await open();
+    const run = (code, timeout) => call("run_code", { code, language: "shell", timeout });
+    expect(await run("for i in {1..600}; do echo tick; sleep 0.05; done", 2)).toMatchObject({
+      error: expect.stringContaining("[E3001]"),
+      stdout: expect.stringContaining("tick"),
+    });
+    expect(await run("kill -9 $$")).toMatchObject({ signal: "SIGKILL" });
+  });
+
+  test("what cannot be read as text says what to do", async () => {
+    const { call } = await open();
+    const command = String.raw`head -c 100000 /dev/zero | tee nul; printf 'caf\351' >old; seq -s, 9000 >line`;
+    expect(JSON.stringify(await call("run_command", { command })).length).toBeLessThan(30_200);
+    const read = (path) => call("read_file", { path });
+    expect((await read("nul")).error).toContain("nul is binary");
+    expect(await read("old")).toEqual({
+      error: expect.stringContaining("old is not utf-8"),
+      suggestion: expect.stringContaining('"latin-1"'),
+    });
+    expect((await read("/tmp")).error).toMatch(/^\[E4000\] [^{]*directory[^{]*$/);
+    const [, first, how] = (await read("line")).content.match(/^(.*)\[.*run_command: (.*)\]$/);
+    const rest = await call("run_command", { command: how.replace("FILE", "line") });
+    expect(first + rest.stdout).toBe(`${Array.from({ length: 9000 }, (_, i) => i + 1)}\n`);
+  });
+
+  test("grep takes the patterns and globs that models write, and any encoding", async () => {
+    const { call } = await open();
+    await call("run_command", {
+      command: String.raw`mkdir d; echo foo12 | tee d/a.sh d/b.py d/c; printf 'caf\351\n' >old; echo É >new`,
+    });
+    const grep = async (pattern, more) => (await call("grep", { pattern, ...more })).matches.toSorted();
+    expect(await grep("foo\\d+", { include: "**/*.sh" })).toEqual(["./d/a.sh:1:foo12"]);
+    expect(await grep("foo", { include: "*.{sh,py}" })).toEqual(["./d/a.sh:1:foo12", "./d/b.py:1:foo12"]);
+    expect(await grep("caf")).toEqual(["./old:1:caf\uFFFD"]);
+    expect(await grep("é", { ignore_case: true })).toEqual(["./new:1:É"]);
+    expect((await call("grep", { pattern: "foo", include: "d/*.sh" })).suggestion).toContain("folder in path");
   });
 
   test("a long file is read whole, in parts", async () => {
@@ -139,11 +184,28 @@ test("MCP keeps several sandboxes apart, and removes only its own when stdin clo
   ];
   expect([await who(first.sandbox_id), await who(), await who(other.id)]).toEqual(["1\n", "2\n", "\n"]);
   expect(await call("kill_sandbox", {})).toEqual({ sandbox_id: second.sandbox_id, status: "killed" });
+  expect(await who()).toBe("1\n");
   expect((await call("list_files", { sandbox_id: second.sandbox_id })).error).toContain("[E2009]");
 
   void call("run_command", { command: "sleep 99", sandbox_id: first.sandbox_id }).catch(() => {});
   await client.close();
   await expect.poll(ids).toEqual(before);
+});
+
+test("MCP names a sandbox that it makes unasked, and one that was not there to kill", async () => {
+  const { call } = await overMcp();
+  const { sandbox_id } = await call("list_files", {});
+  expect(await call("list_files", {})).not.toHaveProperty("sandbox_id");
+  expect(await call("kill_sandbox", {})).toEqual({ sandbox_id, status: "killed" });
+  expect(await call("kill_sandbox", { sandbox_id })).toEqual({ sandbox_id, status: "not_found" });
+  expect((await call("list_files", { sandbox_id: 5 })).error).toContain("sandbox_id must be");
+});
+
+test("mcp refuses a missing mount at its start", async () => {
+  expect(await abx(["mcp", "--provider", provider, "--mount", "/nope"])).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining("/nope"),
+  });
 });
 
 test("a cancelled MCP call kills its command", async () => {
@@ -156,7 +218,7 @@ test("a cancelled MCP call kills its command", async () => {
   await expectGone(commands, "sleep\u0000340");
 });
 
-test("mcp exits at once when stdin closes, even in mid-call", async () => {
+test("mcp answers quick calls when stdin closes, cancels slow ones, and exits", async () => {
   expect(await abx(["mcp", "--provider", provider])).toMatchObject({ code: 0, stdout: "" });
   const [before, { child, done }] = [await ids(), start(["mcp", "--provider", provider])];
   const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
@@ -168,6 +230,9 @@ test("mcp exits at once when stdin closes, even in mid-call", async () => {
   send({ method: "notifications/initialized" });
   send({ id: 2, method: "tools/call", params: { name: "run_command", arguments: { command: "sleep 99" } } });
   await expect.poll(ids).toHaveLength(before.length + 1);
+  send({ id: 3, method: "tools/call", params: { name: "create_sandbox", arguments: { no: 1 } } });
   child.stdin.end();
-  expect([(await done).code, await ids()]).toEqual([0, before]);
+  const { code, stdout } = await done;
+  expect([code, await ids()]).toEqual([0, before]);
+  expect(stdout).toMatch(/"id":3,"result"[^]*"id":2,"error".*cancelled/);
 });

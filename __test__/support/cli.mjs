@@ -12,7 +12,7 @@ export function surroundings({ env, cwd = scratch() } = {}) {
   return { cwd, env: { ...process.env, HOME: scratch(), ...env } };
 }
 
-/** Starts the command. `done` resolves to its exit code and output. */
+/** Starts the command. `done` resolves to its exit code or signal, and its output. */
 export function start(args, options) {
   const child = spawn(BIN, args, surroundings(options));
   onTestFinished(() => child.kill());
@@ -22,9 +22,9 @@ export function start(args, options) {
     return () => buffer(chunks);
   };
   const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)];
-  const done = once(child, "close").then(async ([code]) => {
+  const done = once(child, "close").then(async ([code, signal]) => {
     const bytes = await stdout();
-    return { code, bytes, stdout: `${bytes}`, stderr: `${await stderr()}`, json: () => JSON.parse(bytes) };
+    return { code, signal, bytes, stdout: `${bytes}`, stderr: `${await stderr()}`, json: () => JSON.parse(bytes) };
   });
   return { child, done };
 }

@@ -2,7 +2,10 @@
 
 use std::path::{self, PathBuf};
 
-use abx_client::providers::{Mount, NetworkPolicy};
+use abx_client::{
+    Error,
+    providers::{Mount, NetworkPolicy},
+};
 use clap::{Args, Parser, Subcommand};
 
 /// Run commands and move files in a sandbox: on Alibaba's Agent Sandbox, on E2B, or confined on this machine.
@@ -28,7 +31,7 @@ pub enum Command {
     Run {
         #[command(flatten)]
         sandbox: NewSandbox,
-        /// Seconds of silence, less five, before the command is killed [default: no limit]
+        /// Kill the command once it has printed nothing for this many seconds, plus 5 [default: no limit]
         #[arg(short, long)]
         timeout: Option<f64>,
         #[command(flatten)]
@@ -47,6 +50,7 @@ pub enum Command {
     List {
         #[arg(short, long, value_parser = ["creating", "running", "paused", "stopping", "stopped", "error"])]
         status: Option<String>,
+        /// The most to show
         #[arg(short, long, default_value_t = 20)]
         limit: usize,
     },
@@ -119,7 +123,7 @@ pub struct Exec {
     /// A variable for the command
     #[arg(short, long, value_name = "KEY=VALUE", value_parser = pair)]
     pub env: Vec<(String, String)>,
-    /// Seconds of silence, less five, before the command is killed
+    /// Kill the command once it has printed nothing for this many seconds, plus 5
     #[arg(short, long, default_value_t = 60.0)]
     pub timeout: f64,
     /// With --json, print a line for each chunk. Plain output always streams
@@ -169,13 +173,22 @@ pub struct Grants {
     /// Let it reach this host, such as example.com or '*.example.org', and no other
     #[arg(long, value_name = "HOST", conflicts_with = "network")]
     allow: Vec<String>,
+    /// The most memory that it may use, in MiB
     #[arg(long, value_name = "MIB")]
     pub memory: Option<u64>,
+    /// How many cores it may use
     #[arg(long, value_name = "CORES")]
     pub cpu: Option<u32>,
 }
 
 impl Grants {
+    /// For a server, which makes its first sandbox long after the person who started it has looked away.
+    pub fn check_mounts(&self) -> Result<(), Error> {
+        let check =
+            |Mount { host, .. }: &Mount| host.metadata().map(drop).map_err(|error| Error::local_file(host, &error));
+        self.mount.iter().try_for_each(check)
+    }
+
     pub fn network(&self) -> Option<NetworkPolicy> {
         match self.network.as_deref() {
             Some("host") => Some(NetworkPolicy::Host),
@@ -236,7 +249,7 @@ pub enum FilesCommand {
     Search {
         #[command(flatten)]
         place: Place,
-        /// A glob, such as '*.py'
+        /// A glob, for names, such as '*.py'; with a /, for the ends of paths, such as 'src/*.py'
         #[arg(long)]
         pattern: String,
         #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]

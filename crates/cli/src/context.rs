@@ -3,7 +3,7 @@
 use std::{env, ops::Deref, sync::Arc};
 
 use abx_client::{
-    Error, Host, Result, Seconds, Strings,
+    Error, Host, Kind, Result, Seconds, Strings,
     api::Sandbox,
     clean_up,
     config::{ConfigFiles, Overrides},
@@ -13,6 +13,9 @@ use abx_client::{
 use serde_json::json;
 
 use crate::{args::NewSandbox, commands::copy, output::Printer};
+
+/// A template may have to be fetched first.
+const CREATE_TIMEOUT: f64 = 120.0;
 
 #[derive(Clone)]
 pub struct Context {
@@ -76,6 +79,13 @@ impl Context {
         Ok(Sandbox::connect(self.open()?, id).await?.0)
     }
 
+    /// False if there was none to kill, which killing alone does not tell.
+    pub async fn kill(&self, id: &str) -> Result<bool> {
+        let lifecycle = self.open()?.lifecycle();
+        let missing = lifecycle.get_info(id).await.is_err_and(|error| matches!(error.kind, Kind::SandboxNotFound));
+        lifecycle.kill(id).await.map(|()| !missing)
+    }
+
     pub async fn create(&self, new: &NewSandbox, extras: Extras) -> Result<(Made, SandboxInfo)> {
         let config = SandboxConfig::from_json(&json!({
             "template": new.template,
@@ -86,8 +96,10 @@ impl Context {
             "memory": new.grants.memory,
         }))?;
         let (network, mounts) = (new.grants.network(), new.grants.mount.clone());
-        let request = Create { config, request_timeout: extras.request_timeout, network, mounts };
-        let (sandbox, info) = Sandbox::create(self.open()?, request).await?;
+        let provider = self.open()?;
+        let usual = Seconds::positive("request_timeout", provider.http_timeout().get().max(CREATE_TIMEOUT))?;
+        let request_timeout = extras.request_timeout.or(Some(usual));
+        let (sandbox, info) = Sandbox::create(provider, Create { config, request_timeout, network, mounts }).await?;
         let made = Made(Some(sandbox));
         for path in &new.upload {
             copy::upload(&made, path, "/home/user/", Vec::new()).await?;

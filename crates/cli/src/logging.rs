@@ -1,4 +1,4 @@
-//! `ABX_LOG`: the client's log lines, on stderr.
+//! The client's log lines, on stderr: its warnings, or what `ABX_LOG` asks for.
 
 use log::{LevelFilter, Log, Metadata, Record};
 
@@ -18,7 +18,7 @@ impl Log for Stderr {
     fn flush(&self) {}
 }
 
-pub fn start(level: LevelFilter) {
+pub fn start(variable: Option<&str>) {
     let _ = log::set_logger(&Stderr);
-    log::set_max_level(level);
+    log::set_max_level(if variable.is_some() { abx_client::logging::level_of(variable) } else { LevelFilter::Warn });
 }

@@ -8,13 +8,13 @@ mod internal;
 mod logging;
 mod mcp;
 mod output;
+mod signals;
 mod stdio;
 
 use std::process::ExitCode;
 
 use abx_client::{Error, Kind, cancellable};
-use clap::Parser;
-use tokio::signal::unix::{SignalKind, signal};
+use clap::{Parser, error::ErrorKind};
 
 use crate::{args::Cli, context::Context, output::Printer};
 
@@ -24,6 +24,8 @@ fn main() -> ExitCode {
     if let Some(code) = unsafe { internal::dispatch() } {
         return code;
     }
+    // SAFETY: there is still one thread.
+    unsafe { signals::follow_parent() };
     let cli = Cli::try_parse().unwrap_or_else(|usage| exit_for_usage(&usage));
     let printer = Printer { json: cli.json };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::internal);
@@ -41,18 +43,17 @@ fn main() -> ExitCode {
 
 /// A signal cancels the command, whose clean-up then runs to its end.
 async fn run(cli: Cli, printer: Printer) -> abx_client::Result<u8> {
-    let listen = |kind: SignalKind| signal(kind).map(|stream| (kind, stream)).map_err(Error::internal);
-    let mut signals =
-        [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
-    let mut caught = 0;
-    let interrupted = std::future::poll_fn(|cx| {
-        let arrived = signals.iter_mut().find_map(|(kind, stream)| stream.poll_recv(cx).is_ready().then_some(*kind));
-        arrived.map_or(std::task::Poll::Pending, |kind| std::task::Poll::Ready(caught = kind.as_raw_value() as u8))
-    });
+    let mut signal = signals::listen().map_err(Error::internal)?;
     let context = Context::new(cli.provider, cli.region, printer)?;
-    logging::start(abx_client::logging::level_of(context.host.var("ABX_LOG")));
-    let outcome = cancellable(commands::dispatch(cli.command, &context), interrupted).await;
-    outcome.unwrap_or(Ok(128 + caught))
+    logging::start(context.host.var("ABX_LOG"));
+    let mut caught = None;
+    let outcome =
+        cancellable(commands::dispatch(cli.command, &context), async { caught = (&mut signal).await.ok() }).await;
+    signal.close();
+    if let Some(number) = caught.or_else(|| signal.try_recv().ok()) {
+        signals::die_of(number);
+    }
+    outcome.unwrap_or_else(|| Err(Error::internal("the thread that listens for signals ended")))
 }
 
 fn exit_code_for(error: &Error) -> u8 {
@@ -71,7 +72,10 @@ fn exit_for_usage(usage: &clap::Error) -> ! {
         usage.exit();
     }
     let text = usage.to_string();
-    let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let problem = match usage.kind() {
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is required",
+        _ => text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+    };
     Printer { json }.error(&Kind::Value.error(problem).suggest("Run it with --help."));
     std::process::exit(usage.exit_code())
 }

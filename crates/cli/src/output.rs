@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use abx_client::Error;
+use abx_client::{Error, Result, tools};
 use console::{Alignment, Term, measure_text_width, pad_str, style};
 use serde_json::Value;
 
@@ -29,8 +29,13 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Whoever closed the pipe wants no more, and no complaint.
-pub fn line(text: &str) {
-    let _ = writeln!(io::stdout(), "{text}");
+pub async fn line(text: &str) -> Result<()> {
+    crate::stdio::write(&mut tokio::io::stdout(), format!("{text}\n").as_bytes()).await.map(drop)
+}
+
+/// The client's advice names an option, where a command has a flag.
+pub fn with_flags(text: &str) -> String {
+    text.replace(r#"provider: "local""#, "--provider local")
 }
 
 /// On stderr, so that stdout holds only results.
@@ -44,20 +49,26 @@ pub fn json_line(value: &Value) -> String {
 
 impl Printer {
     /// Prints `value` under `--json`, and otherwise `text`.
-    pub fn result(self, value: &Value, text: impl FnOnce() -> String) {
-        line(&if self.json { json_line(value) } else { text() });
+    pub async fn result(self, value: &Value, text: impl FnOnce() -> String) -> Result<()> {
+        line(&if self.json { json_line(value) } else { text() }).await
     }
 
     pub fn error(self, error: &Error) {
+        let (message, advice) = (with_flags(&tools::plain_message(error)), with_flags(error.advice()));
         if self.json {
-            let mut report = abx_client::tools::report(error);
+            let mut report = tools::report(error);
+            report["error"] = format!("[{}] {message}", error.code()).into();
+            report["suggestion"] = advice.as_str().into();
             report["code"] = error.code().into();
-            return line(&json_line(&report));
+            match writeln!(io::stdout(), "{}", json_line(&report)) {
+                Err(failure) if failure.kind() != io::ErrorKind::BrokenPipe => {}
+                _ => return,
+            }
         }
         let mut text =
-            format!("{} [{}] {}", style("Error:").for_stderr().red().bold(), error.code(), printable(&error.message));
-        if !error.advice().is_empty() {
-            text += &format!("\n  Suggestion: {}", printable(error.advice()));
+            format!("{} [{}] {}", style("Error:").for_stderr().red().bold(), error.code(), printable(&message));
+        if !advice.is_empty() {
+            text += &format!("\n  Suggestion: {}", printable(&advice));
         }
         let _ = writeln!(io::stderr(), "{text}");
     }

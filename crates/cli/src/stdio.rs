@@ -9,7 +9,11 @@ use abx_client::{
     transport::{Body, ByteStream},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::getpgrp,
+    termios::tcgetpgrp,
+};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use crate::output::printable;
@@ -31,6 +35,10 @@ pub fn stdin_chunks() -> ByteStream {
 
 /// `None` if there is plainly nothing to pass on, which saves requests that an older envd lacks.
 pub async fn stdin_body(can_close: bool) -> Result<Option<Body>> {
+    // A background job that reads its terminal is stopped.
+    if tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp()) {
+        return Ok(None);
+    }
     let mut chunks = stdin_chunks();
     let is_ready =
         poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec::default())).is_ok_and(|ready| ready > 0);
@@ -78,7 +86,6 @@ pub async fn write(out: &mut (impl AsyncWriteExt + Unpin), bytes: &[u8]) -> Resu
 
 /// As a shell reports it: a signal is 128 plus its number.
 pub fn exit_code(exit: &Exit) -> u8 {
-    const SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM";
     if exit.out_of_memory {
         crate::output::note("The sandbox ran out of memory, and killed a process.");
     }
@@ -88,11 +95,7 @@ pub fn exit_code(exit: &Exit) -> u8 {
             return 1;
         }
     }
-    let signal = exit
-        .signal
-        .as_deref()
-        .and_then(|name| SIGNALS.split(' ').position(|known| name.strip_prefix("SIG") == Some(known)));
-    signal.map_or_else(|| exit.code().try_into().unwrap_or(u8::MAX), |index| 129 + index as u8)
+    exit.signal_number().map_or_else(|| exit.code().try_into().unwrap_or(u8::MAX), |number| number.saturating_add(128))
 }
 
 pub async fn confirm(question: &str) -> Result<()> {

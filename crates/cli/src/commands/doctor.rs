@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     args::NewSandbox,
     context::{Context, Extras},
-    output::{printable, table},
+    output::{printable, table, with_flags},
 };
 
 const SECRETS: [&str; 3] = ["api_key", "access_key_id", "access_key_secret"];
@@ -47,7 +47,7 @@ pub async fn doctor(context: &Context) -> Result<u8> {
     let report = json!({
         "ok": ok, "provider": { "name": provider, "source": source }, "launchers": launchers, "clouds": clouds, "settings": settings,
     });
-    context.printer.result(&report, || render(&report));
+    context.printer.result(&report, || render(&report)).await?;
     Ok(u8::from(!ok))
 }
 
@@ -66,7 +66,7 @@ fn check(name: &str, outcome: Result<()>) -> Value {
         Ok(()) => json!({ "name": name, "ok": true }),
         Err(error) => {
             let problem = error.message.strip_suffix(error.advice()).unwrap_or(&error.message).trim_end();
-            json!({ "name": name, "ok": false, "problem": problem, "remedy": error.advice() })
+            json!({ "name": name, "ok": false, "problem": with_flags(problem), "remedy": with_flags(error.advice()) })
         }
     }
 }

@@ -39,12 +39,12 @@ pub async fn exec(context: &Context, args: Exec) -> Result<u8> {
     let process = sandbox.commands.start(command, options, Reading::Later).await?;
     process.selector()?;
     let pid = json!(process.pid());
-    context.printer.result(&json!({ "pid": pid }), || pid.to_string());
+    context.printer.result(&json!({ "pid": pid }), || pid.to_string()).await?;
     Ok(0)
 }
 
 /// Runs the command with this process's stdin, and kills it if this stops first.
-async fn attend(
+pub async fn attend(
     sandbox: &Sandbox,
     command: Command,
     options: RunOptions,
@@ -60,7 +60,7 @@ async fn attend(
         let result = json!({
             "stdout": stdout, "stderr": stderr, "exit_code": exit.code(), "execution_time": execution_time, "signal": exit.signal,
         });
-        printer.result(&result, String::new);
+        printer.result(&result, String::new).await?;
         return Ok(stdio::exit_code(exit));
     }
     let running = sandbox.commands.launch(command, options, Reading::Chunks)?;
@@ -90,17 +90,20 @@ pub async fn process(context: &Context, command: ProcessCommand) -> Result<()> {
             };
             context
                 .printer
-                .result(&json!(processes), || table(["PID", "Command", "Status"], processes.iter().cloned().map(row)));
+                .result(&json!(processes), || table(["PID", "Command", "Status"], processes.iter().cloned().map(row)))
+                .await
         }
         ProcessCommand::Signal { id, pid, signal } => {
             let (process, signal) =
                 (ProcessId::Text(pid.clone()).try_into()?, Signal::new(signal.parse().ok(), &signal)?);
             context.connect(&id).await?.commands.send_signal(&process, signal).await?;
             let signal = signal as u8;
-            context.printer.result(&json!({ "pid": pid, "signal": signal }), || {
-                printable(&format!("Sent signal {signal} to {pid}."))
-            });
+            context
+                .printer
+                .result(&json!({ "pid": pid, "signal": signal }), || {
+                    printable(&format!("Sent signal {signal} to {pid}."))
+                })
+                .await
         }
     }
-    Ok(())
 }

@@ -34,8 +34,7 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "abx-native", &mut script);
-            output::line(String::from_utf8_lossy(&script).trim_end());
-            Ok(())
+            output::line(String::from_utf8_lossy(&script).trim_end()).await
         }
     };
     done.map(|()| 0)

@@ -12,6 +12,7 @@ pub async fn serve(context: &Context, port: u16, api_key: Option<String>, grants
     if context.provider.as_ref().is_some_and(|provider| provider != "local") {
         return Err(Kind::Value.error("serve offers local sandboxes, and takes no other provider."));
     }
+    grants.check_mounts()?;
     let settings = Settings {
         store: Store::open(&context.host.env, context.host.executable.clone())?,
         port,
@@ -25,10 +26,17 @@ pub async fn serve(context: &Context, port: u16, api_key: Option<String>, grants
         .await
         .map_err(|error| Kind::Other.error(format!("Cannot serve on port {port}: {error}")))?;
     let (url, api_key) = (server.url(), server.api_key());
-    context.printer.result(&json!({ "url": url, "api_key": api_key }), || {
-        output::note("Serving E2B's API over local sandboxes, until Ctrl-C. Point any E2B program at it with:");
-        format!("export E2B_API_URL={url}\nexport E2B_SANDBOX_URL={url}\nexport E2B_API_KEY={api_key}")
-    });
+    let quote = |text: &str| shlex::try_quote(text).map(String::from).map_err(Error::internal);
+    let (quoted_url, quoted_key) = (quote(url)?, quote(api_key)?);
+    context
+        .printer
+        .result(&json!({ "url": url, "api_key": api_key }), || {
+            output::note("Serving E2B's API over local sandboxes, until Ctrl-C. Point any E2B program at it with:");
+            format!(
+                "export E2B_API_URL={quoted_url}\nexport E2B_SANDBOX_URL={quoted_url}\nexport E2B_API_KEY={quoted_key}"
+            )
+        })
+        .await?;
 
     // A signal drops this future, and with it `_running`. The server then stops in order, as its clean-up.
     let ((_running, stopped), (report, outcome)) = (oneshot::channel::<()>(), oneshot::channel());

@@ -1,9 +1,9 @@
-//! `shell`: this terminal, joined to a PTY in the sandbox.
+//! `shell`: this terminal, joined to a PTY in the sandbox; or, with no terminal, a script on stdin.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use abx_client::{
-    Error, Result,
+    Error, Kind, Result, Seconds,
     api::{Command, KillOnDrop, Process, RunOptions, Sandbox},
     protocol::Input,
 };
@@ -14,13 +14,25 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{args::NewSandbox, context::Context, stdio};
 
-const END_OF_INPUT: &[u8] = b"\x04";
-
 pub async fn shell(context: &Context, id: Option<String>, new: &NewSandbox) -> Result<u8> {
-    match id {
-        Some(id) => attach(&context.connect(&id).await?).await,
-        None => attach(&context.local_unless_chosen().temporary(new).await?.0).await,
+    if context.printer.json && io::stdin().is_terminal() {
+        return Err(Kind::Value
+            .error("A shell on a terminal has no JSON form.")
+            .suggest("Leave out --json, or pipe a script in."));
     }
+    match id {
+        Some(id) => start(context, &context.connect(&id).await?).await,
+        None => start(context, &context.local_unless_chosen().temporary(new).await?.0).await,
+    }
+}
+
+async fn start(context: &Context, sandbox: &Sandbox) -> Result<u8> {
+    let shell = Command::Line("command -v bash >/dev/null && exec bash; exec sh".into());
+    if io::stdin().is_terminal() {
+        return attach(sandbox, shell).await;
+    }
+    let options = RunOptions { timeout: Some(Seconds::FOREVER), ..RunOptions::default() };
+    super::exec::attend(sandbox, shell, options, context.printer, false).await
 }
 
 fn size() -> (u32, u32) {
@@ -28,8 +40,7 @@ fn size() -> (u32, u32) {
     (cols.into(), rows.into())
 }
 
-async fn attach(sandbox: &Sandbox) -> Result<u8> {
-    let shell = Command::Line("command -v bash >/dev/null && exec bash; exec sh".into());
+async fn attach(sandbox: &Sandbox, shell: Command) -> Result<u8> {
     let running = KillOnDrop::new(sandbox.commands.terminal(shell, size(), RunOptions::default()).await?);
     let _raw = RawMode::enter();
     // Typing and resizing fail once the shell has gone, and the relay says how it went.
@@ -47,11 +58,7 @@ async fn forward_keys(process: &Process) -> Result<()> {
     while let Some(bytes) = keys.try_next().await? {
         process.commands().send_input(selector.clone(), bytes, Input::Pty).await?;
     }
-    // A script was piped in. A shell drops this key if it comes while a command runs, so it is repeated.
-    loop {
-        process.commands().send_input(selector.clone(), END_OF_INPUT.into(), Input::Pty).await?;
-        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-    }
+    Ok(())
 }
 
 async fn follow_size(process: &Process) -> Result<()> {

@@ -111,26 +111,36 @@ impl Code {
 
     pub async fn run(&self, request: CodeRequest) -> Result<CodeResult> {
         super::commands::check_env(request.envs.as_ref())?;
-        let is_absent = matches!(self.interpreter, Interpreter::Absent) || self.found_absent.load(Relaxed);
-        if !is_absent {
-            match self.interpreter()?.run_code(&request).await {
-                Err(error) if error.status() == Some(404) && self.commands.is_some() && request.context_id.is_none() => {
-                    self.found_absent.store(true, Relaxed)
-                }
-                reply => return result(&reply?),
-            }
+        if let Some(result) = self.interpret(&request).await? {
+            return Ok(result);
         }
-        let Some(commands) = self.commands.as_ref().filter(|_| request.context_id.is_none()) else {
-            return Err(Error::unsupported("code contexts", "this sandbox runs each snippet as a new process"));
-        };
-        let Finished { output, exit, elapsed, .. } = self.run_as_process(commands, request).await?.whole()?;
+        let limits = RunOptions { timeout: Some(request.timeout), ..RunOptions::default() };
+        let Finished { output, exit, elapsed, .. } = self.run_as_process(request, limits).await?.whole()?;
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         result(
             &json!({ "stdout": stdout, "stderr": stderr, "exitCode": exit.code(), "executionTime": elapsed.as_secs_f64() }),
         )
     }
 
-    async fn run_as_process(&self, commands: &Commands, request: CodeRequest) -> Result<Finished> {
+    /// `None` if there is no interpreter, so that a process must stand in.
+    pub(crate) async fn interpret(&self, request: &CodeRequest) -> Result<Option<CodeResult>> {
+        if matches!(self.interpreter, Interpreter::Absent) || self.found_absent.load(Relaxed) {
+            return Ok(None);
+        }
+        match self.interpreter()?.run_code(request).await {
+            Err(error) if error.status() == Some(404) && self.commands.is_some() && request.context_id.is_none() => {
+                self.found_absent.store(true, Relaxed);
+                Ok(None)
+            }
+            reply => result(&reply?).map(Some),
+        }
+    }
+
+    /// `limits` bound its time and its output.
+    pub(crate) async fn run_as_process(&self, request: CodeRequest, limits: RunOptions) -> Result<Finished> {
+        let Some(commands) = self.commands.as_ref().filter(|_| request.context_id.is_none()) else {
+            return Err(Error::unsupported("code contexts", "this sandbox runs each snippet as a new process"));
+        };
         let language = language(&request.language)?;
         // The `abx` CLI's contract names the program that an interpreter's stand-by runs.
         let use_launcher = matches!(self.interpreter, Interpreter::Absent) || language.program == "tsx";
@@ -145,8 +155,7 @@ impl Code {
             true => Command::script(&[NEED, language.launcher].concat(), [&*file.path]),
             false => Command::Argv(vec![language.program.into(), file.path.clone()]),
         };
-        let options = RunOptions { timeout: Some(request.timeout), env: request.envs, ..RunOptions::default() };
-        let finished = commands.run(command, options).await;
+        let finished = commands.run(command, RunOptions { env: request.envs, ..limits }).await;
         file.remove().await;
         match finished? {
             finished if finished.exit.code() == 127 && finished.output.stderr.trim_ascii() == MISSING.as_bytes() => {

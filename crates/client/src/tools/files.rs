@@ -1,19 +1,16 @@
-//! The tools that read, change and search files.
+//! The tools that read, change and list files.
 
-use serde_json::{Value, json};
-use tokio::sync::Mutex;
-
-use super::{MAX_TEXT_BYTES, Param, Tool};
-use crate::{
-    Kind, Result,
-    api::{Command, RunOptions, Sandbox},
-    model::Fields,
-    protocol::Start,
-    text::excerpt,
-    transport::Body,
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
 };
 
-const MAX_MATCH_CHARS: usize = 300;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::{MAX_TEXT_BYTES, Param, Tool, fitting};
+use crate::{Kind, Result, api::Sandbox, model::Fields, transport::Body};
+
 const PATH: Param = Param::required("path", "string", "Absolute, or relative to the home folder.");
 
 pub const READ: Tool = Tool {
@@ -58,45 +55,64 @@ pub const LIST: Tool = Tool {
     run: |sandbox, input| Box::pin(list(sandbox, input)),
 };
 
-pub const GREP: Tool = Tool {
-    name: "grep",
-    description: "Search the text files under a path in the sandbox, and get the matching lines as `path:line:text`. \
-                  It skips .git folders.",
-    params: &[
-        Param::required("pattern", "string", "An extended regular expression, as for `grep -E`."),
-        Param::optional("path", "string", "A file or a folder. Default: the home folder."),
-        Param::optional("include", "string", "Only files whose names match this glob, such as *.py."),
-        Param::optional("ignore_case", "boolean", "Default: false."),
-    ],
-    read_only: true,
-    run: |sandbox, input| Box::pin(grep(sandbox, input)),
-};
-
 /// Models make calls in parallel, and two edits that each read the old file would lose one of them.
-static CHANGING: Mutex<()> = Mutex::const_new(());
+/// The turns go by name, since one sandbox may have several handles.
+async fn turn_to_change(sandbox: &Sandbox) -> Result<OwnedMutexGuard<()>> {
+    static TURNS: std::sync::Mutex<BTreeMap<String, Weak<Mutex<()>>>> = std::sync::Mutex::new(BTreeMap::new());
+    let name = match sandbox.network.address.host(1) {
+        Ok(host) => host,
+        Err(_) => sandbox.get_info().await?.sandbox_id,
+    };
+    let turn = {
+        let mut turns = crate::lock(&TURNS);
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn = turns.get(&name).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(name, Arc::downgrade(&turn));
+        turn
+    };
+    Ok(turn.lock_owned().await)
+}
+
+/// `advice` is for a file in another encoding.
+async fn read_text(sandbox: &Sandbox, path: &str, encoding: &str, advice: &str) -> Result<String> {
+    sandbox.files.read(path, encoding).await.map_err(|error| match error.kind {
+        Kind::UnicodeDecode => {
+            Kind::FileOperation.error(format!("{path} is not {encoding} text: {error}")).suggest(advice)
+        }
+        _ => error,
+    })
+}
 
 async fn read(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let (path, encoding): (String, String) = (input.read("path", None)?, input.read("encoding", Some("utf-8".into()))?);
     let first = input.read::<u32>("offset", Some(1))?.max(1) as usize;
-    let text = sandbox.files.read(&path, &encoding).await?;
+    let text =
+        read_text(sandbox, &path, &encoding, r#"Pass its encoding, or encoding "latin-1", which takes any byte."#)
+            .await?;
+    if text.contains('\0') {
+        return Err(Kind::FileOperation
+            .error(format!("{path} is binary: it holds NUL bytes"))
+            .suggest(r#"Look at it with run_command and od. If it is UTF-16 text, pass encoding "utf-16"."#));
+    }
     let rest = &text[text.split_inclusive('\n').take(first - 1).map(str::len).sum()..];
-    if rest.len() <= MAX_TEXT_BYTES {
+    let part = &rest[..fitting(rest.chars(), MAX_TEXT_BYTES)];
+    if part.len() == rest.len() {
         return Ok(json!({ "content": rest }));
     }
-    let part = &rest[..rest.floor_char_boundary(MAX_TEXT_BYTES)];
     Ok(match part.rfind('\n') {
         Some(end) => {
             json!({ "content": part[..=end], "truncated": true, "next_offset": first + part.matches('\n').count() })
         }
         None => {
-            json!({ "content": format!("{part}[... the rest of this line is truncated ...]"), "truncated": true, "next_offset": first + 1 })
+            let how = format!("sed -n {first}p FILE | cut -b {}-", part.len() + 1);
+            json!({ "content": format!("{part}[... truncated; for the rest of this line, use run_command: {how}]"), "truncated": true, "next_offset": first + 1 })
         }
     })
 }
 
 async fn write(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let (path, content): (String, String) = (input.read("path", None)?, input.read("content", None)?);
-    let (bytes_written, _changing) = (content.len(), CHANGING.lock().await);
+    let (bytes_written, _changing) = (content.len(), turn_to_change(sandbox).await?);
     sandbox.files.write(&path, Body::Whole(content.into()), None).await?;
     Ok(json!({ "path": path, "bytes_written": bytes_written }))
 }
@@ -109,8 +125,8 @@ async fn edit(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
             .error("edit_file.old_string is empty")
             .suggest("Use write_file for a whole file."));
     }
-    let _changing = CHANGING.lock().await;
-    let text = sandbox.files.read(&path, "utf-8").await?;
+    let _changing = turn_to_change(sandbox).await?;
+    let text = read_text(sandbox, &path, "utf-8", "Change it with run_command or run_code.").await?;
     // A model writes plain newlines, whatever the file has.
     if text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count() {
         change = change.map(|part| part.replace("\r\n", "\n").replace('\n', "\r\n"));
@@ -131,7 +147,7 @@ async fn edit(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
 }
 
 /// As many of `items` as fit in a result, under `key`.
-fn capped(key: &str, items: impl Iterator<Item = Value>, mut truncated: bool) -> Value {
+pub(super) fn capped(key: &str, items: impl Iterator<Item = Value>, mut truncated: bool) -> Value {
     let mut room = MAX_TEXT_BYTES;
     let fits = |item: &Value| {
         let left = room.checked_sub(item.to_string().len());
@@ -150,33 +166,4 @@ async fn list(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let entries =
         entries.into_iter().map(|e| json!({ "name": e.name, "path": e.path, "type": e.r#type, "size": e.size }));
     Ok(capped("files", entries, false))
-}
-
-async fn grep(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
-    // Room for many long lines, of which only the starts are shown.
-    const KEPT_BYTES: usize = 4 << 20;
-    let mut argv: Vec<String> = ["grep", "-rnHIE", "--exclude-dir=.git"].map(Into::into).into();
-    argv.extend(input.read("ignore_case", Some(false))?.then(|| "-i".into()));
-    argv.extend(input.read::<Option<String>>("include", Some(None))?.map(|glob| format!("--include={glob}")));
-    let path: String = input.read("path", Some(".".into()))?;
-    // No shell expands it, and commands start in the home folder.
-    let path = if path == "~" || path.starts_with("~/") { path.replacen('~', ".", 1) } else { path };
-    argv.extend(["-e".into(), input.read("pattern", None)?, "--".into(), path]);
-
-    let options = RunOptions {
-        deadline: Some(Start::DEFAULT_TIMEOUT),
-        max_output_bytes: Some(2 * KEPT_BYTES),
-        ..RunOptions::default()
-    };
-    let found = sandbox.commands.run(Command::Argv(argv), options).await?.whole()?;
-    let stdout = &found.output.stdout;
-    if stdout.is_empty() && found.exit.code() != 1 {
-        return Err(Kind::Execution.error(excerpt(found.output.stderr.trim_ascii(), 1000)));
-    }
-    let shown = |line: &[u8]| {
-        let start = excerpt(line, MAX_MATCH_CHARS);
-        Value::from(if start.len() < line.len() { start + "[... truncated]" } else { start })
-    };
-    let lines = stdout[..stdout.len().min(KEPT_BYTES)].split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    Ok(capped("matches", lines.map(shown), stdout.len() > KEPT_BYTES))
 }

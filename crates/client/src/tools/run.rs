@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_TEXT_BYTES, Param, Tool};
+use super::{MAX_TEXT_BYTES, Param, Tool, fitting};
 use crate::{
     Kind, Result, Seconds,
-    api::{Command, RunOptions, Sandbox},
+    api::{Command, Finished, RunOptions, Sandbox},
     model::Fields,
-    protocol::{CodeRequest, SILENCE_GRACE, Start},
+    protocol::{CodeRequest, Start},
 };
 
 pub const COMMAND: Tool = Tool {
@@ -41,24 +41,27 @@ fn timeout(input: &Fields, default: Seconds) -> Result<Seconds> {
     Seconds::positive("timeout", input.read("timeout", Some(default.get()))?)
 }
 
-async fn command(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
-    let options = RunOptions {
-        shell: true,
-        cwd: input.read("cwd", Some(String::new()))?,
+fn limits(timeout: Seconds) -> RunOptions {
+    RunOptions {
         // A model's loop that prints for ever is never silent, so this limits the whole run.
-        deadline: Some(timeout(&input, Start::DEFAULT_TIMEOUT)?),
+        deadline: Some(timeout),
         // More than is shown, so that the cut that is shown is made in one place.
         max_output_bytes: Some(2 * MAX_TEXT_BYTES),
         ..RunOptions::default()
-    };
-    let finished =
-        sandbox.commands.run(Command::Line(input.read("command", None)?), options).await.map_err(|error| {
-            if matches!(error.kind, Kind::CommandTimeout) {
-                error.suggest("Raise timeout, or run it in the background.")
-            } else {
-                error
-            }
-        })?;
+    }
+}
+
+async fn command(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
+    let limits = limits(timeout(&input, Start::DEFAULT_TIMEOUT)?);
+    let options = RunOptions { shell: true, cwd: input.read("cwd", Some(String::new()))?, ..limits };
+    result_of(sandbox.commands.run(Command::Line(input.read("command", None)?), options).await)
+}
+
+fn result_of(outcome: Result<Finished>) -> Result<Value> {
+    let finished = outcome.map_err(|error| match error.kind {
+        Kind::CommandTimeout => error.suggest("Raise timeout, or run it in the background."),
+        _ => error,
+    })?;
     let mut result = json!({ "exit_code": finished.exit.code() });
     add_output(&mut result, &finished.output.stdout, &finished.output.stderr);
     if let Some(signal) = finished.exit.signal {
@@ -76,17 +79,10 @@ async fn command(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
 async fn code(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let timeout = timeout(&input, CodeRequest::DEFAULT_TIMEOUT)?;
     let language = input.read("language", Some(CodeRequest::DEFAULT_LANGUAGE.into()))?;
-    let run = sandbox.code.run(CodeRequest {
-        code: input.read("code", None)?,
-        language,
-        timeout,
-        context_id: None,
-        envs: None,
-    });
-    // Just after the limit on silence, whose error has the output so far.
-    let limit = Seconds(timeout.0 + SILENCE_GRACE + 1.0).duration();
-    let overdue = |_| Kind::CommandTimeout.error(format!("The code did not finish within {timeout}."));
-    let finished = tokio::time::timeout(limit, run).await.map_err(overdue)??;
+    let request = CodeRequest { code: input.read("code", None)?, language, timeout, context_id: None, envs: None };
+    let Some(finished) = sandbox.code.interpret(&request).await? else {
+        return result_of(sandbox.code.run_as_process(request, limits(timeout)).await);
+    };
     let mut result = json!({ "exit_code": finished.exit_code });
     let stdout = if finished.stdout.is_empty() { &finished.text } else { &finished.stdout };
     add_output(&mut result, stdout.as_bytes(), finished.stderr.as_bytes());
@@ -96,12 +92,12 @@ async fn code(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
 pub(super) fn add_output(result: &mut Value, stdout: &[u8], stderr: &[u8]) {
     for (key, bytes) in [("stdout", stdout), ("stderr", stderr)] {
         let text = String::from_utf8_lossy(bytes);
-        result[key] = if text.len() <= MAX_TEXT_BYTES {
+        result[key] = if fitting(text.chars(), MAX_TEXT_BYTES) == text.len() {
             text.into()
         } else {
             result["truncated"] = true.into();
-            let head = &text[..text.floor_char_boundary(MAX_TEXT_BYTES / 2)];
-            let tail = &text[text.ceil_char_boundary(text.len() - MAX_TEXT_BYTES / 2)..];
+            let head = &text[..fitting(text.chars(), MAX_TEXT_BYTES / 2)];
+            let tail = &text[text.len() - fitting(text.chars().rev(), MAX_TEXT_BYTES / 2)..];
             format!("{head}\n[... output truncated: the middle is cut ...]\n{tail}").into()
         };
     }

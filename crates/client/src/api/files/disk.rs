@@ -3,14 +3,19 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, future::ready, stream};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
-use crate::{Error, Result, blocking, transport::Body};
+use super::Files;
+use crate::{
+    Error, Result, blocking, clean_up,
+    transport::{Body, OnProgress},
+};
 
 pub const CHUNK_BYTES: usize = 512 << 10;
 const CHUNKS_AHEAD: usize = 4;
@@ -81,14 +86,34 @@ pub async fn read(path: PathBuf) -> Result<Body> {
     .await
 }
 
+/// Blocking work that a cancelled call waits for, so that its temporary file is gone before the process is.
+async fn to_its_end<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (report, outcome) = oneshot::channel();
+    let task = tokio::task::spawn_blocking(move || drop(report.send(work())));
+    clean_up(async move { drop(task.await) });
+    outcome.await.map_err(Error::internal)?
+}
+
 /// Writes all of `body` to what `open` gives, and hands that back. `path` names it in errors.
 pub async fn write_to<W: Write + Send + 'static>(
     path: PathBuf,
     body: Body,
     open: impl FnOnce(&Path) -> io::Result<W> + Send + 'static,
 ) -> Result<W> {
+    let (forward, write) = halves(path, body, open);
+    // Waiting for the writer too means that a failure has removed its temporary file before it is reported.
+    let (forwarded, file) = tokio::join!(forward, to_its_end(write));
+    forwarded.and(file)
+}
+
+/// What takes in `body`, and the blocking work that writes it.
+fn halves<W: Write + Send + 'static>(
+    path: PathBuf,
+    body: Body,
+    open: impl FnOnce(&Path) -> io::Result<W> + Send + 'static,
+) -> (impl Future<Output = Result<()>>, impl FnOnce() -> Result<W> + Send + 'static) {
     let (sender, mut receiver) = mpsc::channel::<Bytes>(CHUNKS_AHEAD);
-    let writer = blocking(move || {
+    let write = move || {
         let mut copy = |mut file: W| {
             while let Some(chunk) = receiver.blocking_recv() {
                 file.write_all(&chunk)?;
@@ -96,7 +121,7 @@ pub async fn write_to<W: Write + Send + 'static>(
             Ok(file)
         };
         open(&path).and_then(&mut copy).map_err(|error| Error::local_file(&path, &error))
-    });
+    };
     let forward = async move {
         let mut chunks = body.into_stream();
         while let Some(chunk) = chunks.try_next().await?
@@ -104,30 +129,48 @@ pub async fn write_to<W: Write + Send + 'static>(
         {}
         Ok(())
     };
-    // Waiting for the writer too means that a failure has removed its temporary file before it is reported.
-    let (forwarded, file) = tokio::join!(forward, writer);
-    forwarded.and(file)
+    (forward, write)
 }
 
 /// Puts `body` at `path` in one step, through a link if there is one, and keeps the old file's mode.
 pub async fn replace(path: PathBuf, body: Body) -> Result<()> {
+    replace_or_create(path, body, 0o666).await
+}
+
+impl Files {
+    /// As [`Self::download`], but a file that is new gets `mode`, less the umask, before it holds anything.
+    pub async fn download_with_mode(
+        &self,
+        remote: &str,
+        local: PathBuf,
+        mode: u32,
+        on_progress: Option<OnProgress>,
+    ) -> Result<()> {
+        replace_or_create(local, self.read_stream(remote).await?.observed(on_progress), mode).await
+    }
+}
+
+async fn replace_or_create(path: PathBuf, body: Body, mode: u32) -> Result<()> {
     let (path, existing) = blocking(move || {
         let path = fs::canonicalize(&path).unwrap_or(path);
         let existing = fs::metadata(&path).ok();
         Ok((path, existing))
     })
     .await?;
-    // A device or a pipe is written to, not replaced.
+    // A device or a pipe is written to, not replaced. It may block for ever, so a cancelled call does not wait for it.
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return write_to(path, body, |path| File::options().write(true).open(path)).await.map(drop);
+        let (forward, write) = halves(path, body, |path| File::options().write(true).open(path));
+        let (forwarded, file) = tokio::join!(forward, blocking(write));
+        return forwarded.and(file).map(drop);
     }
     let beside = move |path: &Path| {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        let file = tempfile::Builder::new().prefix(".abx-").make_in(folder, |path| File::create_new(path))?;
+        let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
+        let file = tempfile::Builder::new().prefix(".abx-").make_in(folder, create)?;
         existing.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
         Ok(file)
     };
     let file = write_to(path.clone(), body, beside).await?;
-    blocking(move || file.persist(&path).map(drop).map_err(|failure| Error::local_file(&path, &failure.error))).await
+    to_its_end(move || file.persist(&path).map(drop).map_err(|failure| Error::local_file(&path, &failure.error))).await
 }

@@ -1,5 +1,6 @@
 import { call, type CallOptions, sync } from "./bridge/call.js";
 import { asBytes, type Content, type Data, sending } from "./bridge/content.js";
+import { commandHandles } from "./bridge/handles.js";
 import { linkLayer, unwrap } from "./bridge/layers.js";
 import { type Commands, native, type Pending } from "./bridge/native.js";
 import { Following, type OutputCallbacks } from "./following.js";
@@ -83,6 +84,7 @@ export class CommandsModule {
   ) {
     this.#native =
       unwrap(envd_url) ?? new native.Commands(linkLayer(process_protocol, { url: envd_url, token: envd_token }));
+    commandHandles.set(this, this.#native);
   }
 
   /** The program and the arguments that a command is sent as. */

@@ -8,7 +8,13 @@ import { rollup } from "rollup";
 import { dts } from "rollup-plugin-dts";
 
 const { values: flags } = parseArgs({ options: { dev: { type: "boolean" }, check: { type: "boolean" } } });
-const ENTRIES = { index: "target/lib/index", protocol: "target/lib/protocol/index", testing: "target/lib/testing" };
+const ENTRIES = {
+  index: "target/lib/index",
+  protocol: "target/lib/protocol/index",
+  testing: "target/lib/testing",
+  sandbox: "target/lib/backends/index",
+  eval: "target/lib/eval/index",
+};
 const external = /^node:/;
 
 /** Gives the captured stdout. A program that fails has said why, so the build just stops. */

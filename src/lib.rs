@@ -4,12 +4,15 @@
 //! - [`convert`] reads arguments and builds results.
 //! - [`api`] and [`protocol`] are handles on the client's layers.
 //! - [`stand_in`] puts a JS object in the place of one of those layers.
+//! - [`backends`] and [`score`] serve `abx-native/sandbox` and `abx-native/eval`.
 
 // Under test, napi registers nothing, so everything would look unused.
 #![cfg_attr(test, allow(dead_code))]
 
 pub mod api;
+pub mod backends;
 pub mod bridge;
 pub mod convert;
 pub mod protocol;
+pub mod score;
 pub mod stand_in;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[napi]
-pub struct Commands(pub(super) api::Commands);
+pub struct Commands(pub(crate) api::Commands);
 
 /// How output is to be kept and handed over.
 fn output_options(options: &mut Options) -> Result<RunOptions> {

@@ -10,6 +10,7 @@ mod process;
 mod sandbox;
 mod tools;
 
+pub use commands::Commands;
 pub use connection::read_host;
 use files::byte_reader;
 pub use files::watch_reader;

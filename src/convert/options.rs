@@ -11,7 +11,7 @@ use super::{
 pub struct Options<'env> {
     /// Those that are set, and not yet asked for.
     left: Vec<(String, Unknown<'env>)>,
-    known: Vec<&'static str>,
+    known: Vec<&'env str>,
 }
 
 impl<'env> Options<'env> {
@@ -40,7 +40,7 @@ impl<'env> Options<'env> {
         Self::of_call(value, |_| Ok(()))
     }
 
-    pub fn raw(&mut self, key: &'static str) -> Option<Unknown<'env>> {
+    pub fn raw(&mut self, key: &'env str) -> Option<Unknown<'env>> {
         self.known.push(key);
         let at = self.left.iter().position(|(name, _)| name == key)?;
         Some(self.left.remove(at).1)

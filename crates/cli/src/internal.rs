@@ -15,15 +15,17 @@ pub unsafe fn dispatch() -> Option<ExitCode> {
         SUPERVISE_COMMAND => unsafe { abx_confine::supervise() },
         // SAFETY: as above.
         ENTER_COMMAND => unsafe { abx_confine::enter() }.and_then(serve),
+        abx_backend::ONCE_COMMAND => abx_backend::run_once(),
         _ => return None,
     };
     Some(result.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
 }
 
 fn serve(confined: Confined) -> io::Result<()> {
-    let Confined { listener, user, home, workdir, env, notices, memory_mib, openat2_key } = confined;
+    let Confined { listener, user, home, workdir, env, ends_background_jobs, notices, memory_mib, openat2_key } =
+        confined;
     abx_daemon::set_supervisor(Supervisor { notices, memory_mib, openat2_key });
-    abx_daemon::serve(listener, abx_daemon::Settings { user, home, workdir, env })
+    abx_daemon::serve(listener, abx_daemon::Settings { user, home, workdir, env, ends_background_jobs })
 }
 
 struct Supervisor {

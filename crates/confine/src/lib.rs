@@ -10,6 +10,6 @@ mod unsupported;
 pub use error::Error;
 #[cfg(target_os = "linux")]
 pub use linux::*;
-pub use model::{Mount, Network, Record, Snapshot, Spec};
+pub use model::{Attached, Mount, Network, Record, Snapshot, Spec, Workspace};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{SocketPath, Store};

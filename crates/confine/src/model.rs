@@ -20,6 +20,27 @@ pub struct Spec {
     pub cpus: Option<u32>,
 }
 
+/// A sandbox around a folder of the host, which lasts only as long as its caller holds it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Workspace {
+    /// Absolute, and seen at the same path.
+    pub folder: Option<PathBuf>,
+    /// Whether that folder, and the sandbox's own home and `/tmp`, can be written.
+    pub writable: bool,
+    /// The host's network, or none.
+    pub network: bool,
+    pub mounts: Vec<Mount>,
+    pub env: BTreeMap<String, String>,
+    /// Launch with this copy of bubblewrap, and nothing else.
+    pub bubblewrap: Option<PathBuf>,
+}
+
+/// Holds a [`Workspace`]'s sandbox, which ends when this is dropped or the process dies.
+pub struct Attached {
+    pub id: String,
+    pub(crate) _tether: std::process::ChildStdin,
+}
+
 /// A host file or folder that the sandbox may see.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mount {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{Error, Record, Snapshot, Spec};
+use crate::{Attached, Error, Record, Snapshot, Spec, Workspace};
 
 pub struct SocketPath(PathBuf);
 
@@ -34,6 +34,10 @@ impl Store {
     }
 
     pub fn create(&self, _spec: Spec) -> Result<Record, Error> {
+        match self.0 {}
+    }
+
+    pub fn attach(&self, _workspace: Workspace) -> Result<Attached, Error> {
         match self.0 {}
     }
 

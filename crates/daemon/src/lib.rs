@@ -33,6 +33,8 @@ pub struct Settings {
     pub workdir: PathBuf,
     /// Every command's base environment.
     pub env: BTreeMap<String, String>,
+    /// When a command exits, the rest of its process group is killed.
+    pub ends_background_jobs: bool,
 }
 
 struct Daemon {

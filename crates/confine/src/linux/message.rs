@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Env;
 use super::state::StateFolder;
-use crate::Spec;
+use crate::{Spec, Workspace};
 
 /// A new supervisor's instructions. It replies with a `Result<Record, Error>`.
 #[derive(Serialize, Deserialize)]
@@ -25,6 +25,8 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Create(Spec),
+    /// Creates one that ends when the supervisor's standard input does.
+    Attach(Workspace),
     /// Starts a paused sandbox whose processes are gone, on the files that it left.
     Revive(String),
 }

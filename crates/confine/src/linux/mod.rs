@@ -10,6 +10,7 @@ mod store;
 mod supervisor;
 mod sys;
 mod view;
+mod workspace;
 
 pub use inside::{Confined, Notices, enter};
 pub use store::{SocketPath, Store};

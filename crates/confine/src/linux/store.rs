@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::context::Context;
 use super::message::{self, Job, Request, Task};
 use super::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, Slot, StateFolder, Stored, is_damaged};
 use super::{Env, SUPERVISE_COMMAND, supervisor};
-use crate::{Error, Record, Snapshot, Spec};
+use crate::{Attached, Error, Record, Snapshot, Spec, Workspace};
 
 /// Where a sandbox's daemon listens. It can be connected to from this process for as long as it is held.
 pub struct SocketPath {
@@ -59,7 +59,12 @@ impl Store {
 
     /// Returns once the daemon accepts. A failure leaves nothing behind.
     pub fn create(&self, spec: Spec) -> Result<Record, Error> {
-        self.start_supervisor(Task::Create(spec))
+        self.start_supervisor(Task::Create(spec)).map(|(record, _)| record)
+    }
+
+    /// As `create`. The sandbox is the caller's alone, so `list` leaves it out.
+    pub fn attach(&self, workspace: Workspace) -> Result<Attached, Error> {
+        self.start_supervisor(Task::Attach(workspace)).map(|(record, _tether)| Attached { id: record.id, _tether })
     }
 
     pub fn get(&self, id: &str) -> Result<Record, Error> {
@@ -73,7 +78,9 @@ impl Store {
             let slot = slot?;
             match Stored::load(&slot) {
                 Err(error) if is_damaged(&error) => {}
-                stored => records.extend(stored?.map(|stored| stored.record(&slot.id))),
+                stored => {
+                    records.extend(stored?.filter(|stored| !stored.attached).map(|stored| stored.record(&slot.id)))
+                }
             }
         }
         records.sort_by_key(|record| std::cmp::Reverse(record.started_at));
@@ -189,7 +196,7 @@ impl Store {
         }
     }
 
-    fn start_supervisor(&self, task: Task) -> Result<Record, Error> {
+    fn start_supervisor(&self, task: Task) -> Result<(Record, ChildStdin), Error> {
         let executable = self.executable.canonicalize().on("find the executable", &self.executable)?;
         // With no `pre_exec` this is posix_spawn, which does not copy the caller's memory.
         let mut starter = Command::new(&executable)
@@ -200,13 +207,14 @@ impl Store {
             .stderr(Stdio::null())
             .spawn()
             .on("start", &executable)?;
-        let (input, output) = starter.stdin.take().zip(starter.stdout.take()).expect("both were piped");
+        let (mut input, output) = starter.stdin.take().zip(starter.stdout.take()).expect("both were piped");
         let job = Job { state: self.state.clone(), host_env: Env::clone(&self.host_env), executable, task };
-        let sent = message::send(input, &job);
+        let sent = message::send(&mut input, &job);
         self.clear_stale();
         // The starter forks the supervisor and exits. Waiting fails only where children are reaped unasked.
         let _ = starter.wait();
-        sent.and_then(|()| message::receive(output)).on("get an answer from the supervisor", &job.executable)?
+        let answer = sent.and_then(|()| message::receive::<Result<Record, Error>>(output));
+        Ok((answer.on("get an answer from the supervisor", &job.executable)??, input))
     }
 
     /// Housekeeping for the time that a launch takes anyway. `list` reports what goes wrong here.

@@ -1,7 +1,6 @@
 //! The RPCs of `process.Process`.
 
 mod events;
-pub mod family;
 mod input;
 mod output;
 mod readers;
@@ -27,6 +26,7 @@ use crate::{
     message::Response,
     rpc::{Call, Messages},
 };
+pub use abx_family as family;
 
 /// How long the reply to a command that takes no input is held back, so that a quick one costs a single write.
 const QUICK_COMMAND: Duration = Duration::from_millis(2);
@@ -35,6 +35,7 @@ struct Process {
     pid: rustix::process::Pid,
     config: Config,
     tag: Option<String>,
+    ends_its_group: bool,
     stdin: Stdin,
     readers: Readers,
     exit: SetOnce<events::Outcome>,
@@ -98,8 +99,15 @@ async fn start(
     })?;
 
     // Nothing is awaited between the spawn and here, so the reaper cannot miss the process.
-    let process =
-        Rc::new(Process { pid, config, tag: request.tag, stdin, readers: Readers::default(), exit: SetOnce::new() });
+    let process = Rc::new(Process {
+        pid,
+        config,
+        tag: request.tag,
+        ends_its_group: settings.ends_background_jobs,
+        stdin,
+        readers: Readers::default(),
+        exit: SetOnce::new(),
+    });
     table.insert(process.clone());
     feed.send(&events::started(process.id()));
     process.readers.add(feed.clone());

@@ -34,6 +34,7 @@ pub struct Brief {
     pub host_network: bool,
     /// The mounts through which the host's sockets may be reached. `None` if the view has no mount that needs guarding.
     pub socket_grants: Option<Vec<PathBuf>>,
+    pub ends_background_jobs: bool,
 }
 
 /// To the supervisor, which so needs no pid or path that differs by launcher.

@@ -31,6 +31,7 @@ pub struct Confined {
     pub home: PathBuf,
     pub workdir: PathBuf,
     pub env: Env,
+    pub ends_background_jobs: bool,
     pub notices: Notices,
     pub memory_mib: Option<u64>,
     /// `openat2` is refused unless this is its fifth argument. Commands must never learn it.
@@ -83,6 +84,7 @@ pub unsafe fn enter() -> io::Result<Confined> {
         home: HOME.into(),
         workdir: brief.workdir,
         env: brief.env,
+        ends_background_jobs: brief.ends_background_jobs,
         notices,
         memory_mib: brief.memory_mib,
         openat2_key,

@@ -22,7 +22,9 @@ const STAGE: &str = "/tmp";
 /// # Safety
 /// The process must have one thread.
 pub unsafe fn spawn(launch: &Launch, trees: Option<Trees>, stdio: Stdio) -> io::Result<Child> {
-    let program = File::open(find(launch).ok_or_else(|| io::Error::other("bwrap is not on PATH"))?)?;
+    let path = launch.bubblewrap.map(PathBuf::from).or_else(|| find(launch));
+    let path = path.ok_or_else(|| io::Error::other("bwrap is not on PATH"))?;
+    let program = File::open(&path).on("open", &path)?;
     let namespaces = if trees.is_some() { libc::CLONE_NEWNS } else { 0 };
     let prepare = || {
         let sources = match trees {

@@ -9,6 +9,7 @@ mod trees;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
@@ -32,6 +33,8 @@ pub struct Launch<'a> {
     /// The program's path inside, and its arguments.
     pub argv: &'a [&'a str],
     pub host_env: &'a Env,
+    /// The caller's choice of bubblewrap, which is then the only launcher.
+    pub bubblewrap: Option<&'a Path>,
 }
 
 /// The launched program's standard input, output and error. It inherits nothing else.
@@ -88,6 +91,7 @@ impl Launch<'_> {
 
     fn launchers(&self) -> Result<&'static [Launcher], Error> {
         match self.host_env.get("ABX_LAUNCHER").map(String::as_str) {
+            _ if self.bubblewrap.is_some() => Ok(&[Launcher::Bubblewrap]),
             None | Some("") => Ok(&[Launcher::Builtin, Launcher::Bubblewrap]),
             Some("builtin") => Ok(&[Launcher::Builtin]),
             Some("bubblewrap") => Ok(&[Launcher::Bubblewrap]),

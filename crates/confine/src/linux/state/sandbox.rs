@@ -27,6 +27,9 @@ pub struct Stored {
     /// What was made among its files only for mounts to land on.
     #[serde(default)]
     pub placeholders: Vec<PathBuf>,
+    /// It ends with the process that created it.
+    #[serde(default)]
+    pub attached: bool,
     started_at: SystemTime,
     clock: Clock,
 }
@@ -46,6 +49,7 @@ impl Stored {
             spec,
             identity,
             placeholders: Vec::new(),
+            attached: false,
             started_at,
         }
     }

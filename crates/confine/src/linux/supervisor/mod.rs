@@ -63,7 +63,9 @@ pub unsafe fn supervise() -> io::Result<()> {
     // If the caller has gone, the sandbox lives out its lifetime, as it would have a moment later.
     let _ = message::send(io::stdout(), &reply);
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    rustix::stdio::dup2_stdin(&null)?;
+    if !supervisor.as_ref().is_some_and(|supervisor| supervisor.stored.attached) {
+        rustix::stdio::dup2_stdin(&null)?;
+    }
     rustix::stdio::dup2_stdout(&null)?;
     supervisor.map_or(Ok(()), Supervisor::run)
 }
@@ -96,6 +98,7 @@ struct Supervisor {
 enum Ending {
     /// The caller waits for an answer.
     Killed(UnixStream),
+    /// Its time is up, or the process that it was attached to has let go.
     Expired,
     Crashed,
 }
@@ -133,14 +136,16 @@ impl Supervisor {
                 PollFd::new(&self.sandbox.lifeline, PollFlags::IN),
                 PollFd::new(&expiry, PollFlags::IN),
                 PollFd::new(&self.control, PollFlags::IN),
+                // Reports only a hang-up, which `/dev/null` never does.
+                PollFd::from_borrowed_fd(rustix::stdio::stdin(), PollFlags::empty()),
             ];
             retry_on_intr(|| poll(&mut events, Some(&timeout)))?;
             match events.map(|event| !event.revents().is_empty()) {
-                [true, _, _] => return Ok(Ending::Crashed),
+                [true, ..] => return Ok(Ending::Crashed),
                 // A request that is waiting was made in time, and may be for more time.
-                [_, true, false] => return Ok(Ending::Expired),
+                [_, true, false, _] | [.., true] => return Ok(Ending::Expired),
                 // One caller's trouble must not end the sandbox.
-                [_, _, true] => {
+                [_, _, true, _] => {
                     if let Ok(Some(ending)) = self.answer() {
                         return Ok(ending);
                     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::allow::AllowList;
@@ -14,6 +15,7 @@ use crate::linux::launch::{Child, Identity, Launch, missing_mount_points};
 use crate::linux::message::{self, Job, Task};
 use crate::linux::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, OWN_FOLDERS, Slot, Stored};
 use crate::linux::view::{HOME, HOSTNAME, Origin, PROGRAM, View, mounts};
+use crate::linux::workspace::home_secrets;
 use crate::linux::{ENTER_COMMAND, Env};
 use crate::{Error, Network, Spec};
 
@@ -24,12 +26,8 @@ const LAUNCH_TIMEOUT: Duration = Duration::from_secs(60);
 /// The process must have one thread.
 pub unsafe fn start(job: Job) -> Result<Supervisor, Error> {
     let (slot, prepared) = match &job.task {
-        Task::Create(spec) => {
-            check(spec)?;
-            let slot = job.state.sandboxes.add()?;
-            let prepared = furnish(&job, &slot, spec.clone());
-            (slot, prepared)
-        }
+        Task::Create(spec) => create(&job, spec.clone())?,
+        Task::Attach(workspace) => create(&job, workspace.spec(&job.host_env))?,
         Task::Revive(id) => {
             let gone = || Error::NotFound(id.clone());
             let slot = job.state.sandboxes.find(id)?.ok_or_else(gone)?;
@@ -45,11 +43,19 @@ pub unsafe fn start(job: Job) -> Result<Supervisor, Error> {
         stored.save(&slot)?;
         Ok((stored, launcher, sandbox, control))
     });
-    if launched.is_err() && matches!(job.task, Task::Create(_)) {
+    if launched.is_err() && !matches!(job.task, Task::Revive(_)) {
         let _ = slot.remove();
     }
     let (stored, launcher, sandbox, control) = launched?;
     Ok(Supervisor { state: job.state, slot, stored, control, launcher, sandbox, freeze: None, exposed: HashMap::new() })
+}
+
+/// The inner failure leaves a folder to remove.
+fn create(job: &Job, spec: Spec) -> Result<(Slot, Result<Stored, Error>), Error> {
+    check(&spec)?;
+    let slot = job.state.sandboxes.add()?;
+    let prepared = furnish(job, &slot, spec);
+    Ok((slot, prepared))
 }
 
 fn check(spec: &Spec) -> Result<(), Error> {
@@ -76,7 +82,9 @@ fn furnish(job: &Job, slot: &Slot, mut spec: Spec) -> Result<Stored, Error> {
     }
     let identity = Identity::choose()?;
     job.state.furnish(slot, &spec.template, identity)?;
-    Ok(Stored::new(spec, identity))
+    let mut stored = Stored::new(spec, identity);
+    stored.attached = matches!(job.task, Task::Attach(_));
+    Ok(stored)
 }
 
 /// # Safety
@@ -92,7 +100,14 @@ unsafe fn launch(job: &Job, slot: &Slot, stored: &mut Stored) -> Result<(Child, 
     for (path, name) in OWN_FOLDERS {
         view.add_own(path, slot.files().join(name));
     }
-    view.grant(&spec.mounts, &[state.sandboxes.path(), state.snapshots.path(), state.grants.path()], &slot.path)?;
+    let workspace = if let Task::Attach(workspace) = &job.task { Some(workspace) } else { None };
+    let secrets = workspace.map(|_| home_secrets(&job.host_env, &spec.mounts)).unwrap_or_default();
+    let mut private = vec![state.sandboxes.path(), state.snapshots.path(), state.grants.path()];
+    private.extend(secrets.iter().map(PathBuf::as_path));
+    view.grant(&spec.mounts, &private, &slot.path)?;
+    if let Some(workspace) = workspace {
+        workspace.adapt(&mut view, &job.host_env);
+    }
     for mount in spec.mounts.iter().filter(|mount| mount.writable) {
         state.grants.add(&mount.host)?;
     }
@@ -101,7 +116,7 @@ unsafe fn launch(job: &Job, slot: &Slot, stored: &mut Stored) -> Result<(Child, 
     // No kill frees these pages, so they must leave room for the command that removes them.
     view.shared_memory_bytes = spec.memory_mib.map(|mib| mib.min(1 << 30) << 19);
 
-    let brief = brief(spec, &view);
+    let brief = brief(stored, &view);
     let listener = listen(slot, DAEMON_SOCKET)?;
     let stdio = || {
         let (ours, theirs) = UnixStream::pair()?;
@@ -112,8 +127,13 @@ unsafe fn launch(job: &Job, slot: &Slot, stored: &mut Stored) -> Result<(Child, 
         message::send(&sandbox, &brief)?;
         Handles::receive(&sandbox)
     };
-    let launch =
-        Launch { view: &view, identity: stored.identity, argv: &[PROGRAM, ENTER_COMMAND], host_env: &job.host_env };
+    let launch = Launch {
+        view: &view,
+        identity: stored.identity,
+        argv: &[PROGRAM, ENTER_COMMAND],
+        host_env: &job.host_env,
+        bubblewrap: workspace.and_then(|workspace| workspace.bubblewrap.as_deref()),
+    };
     // SAFETY: the caller vouches for the one thread.
     let (launcher, mut sandbox) = unsafe { launch.start(stdio, greet) }?;
     if let Some((listener, allowed)) = sandbox.proxy.take().zip(allowed) {
@@ -122,7 +142,8 @@ unsafe fn launch(job: &Job, slot: &Slot, stored: &mut Stored) -> Result<(Child, 
     Ok((launcher, sandbox))
 }
 
-fn brief(spec: &Spec, view: &View) -> Brief {
+fn brief(stored: &Stored, view: &View) -> Brief {
+    let spec = &stored.spec;
     let proxied = matches!(spec.network, Network::Allow(_));
     let mut env = view.env.clone();
     if proxied {
@@ -142,6 +163,7 @@ fn brief(spec: &Spec, view: &View) -> Brief {
         proxied,
         host_network: view.host_network,
         socket_grants,
+        ends_background_jobs: stored.attached,
     }
 }
 

@@ -1,0 +1,40 @@
+//! Finds the judge's own verdict in its reply.
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use regex_lite::Regex;
+
+static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\{\s*"score"\s*:\s*([0-9]*\.?[0-9]+)\s*,\s*"reason"\s*:\s*"([^"]*)"\s*\}"#).expect("a valid pattern")
+});
+
+#[derive(serde::Serialize)]
+pub struct Verdict {
+    pub score: f64,
+    pub reason: String,
+}
+
+impl Verdict {
+    pub fn zero(reason: impl Into<String>) -> Self {
+        Self { score: 0.0, reason: reason.into() }
+    }
+
+    /// The first in `reply` that is not a quotation from the `judged` text.
+    pub(crate) fn find(reply: &str, judged: &str) -> Option<Self> {
+        // In quoting one, a model may undo its escapes and change its spacing.
+        let unescaped = judged.replace("\\\"", "\"");
+        let planted: HashSet<_> = Self::all(judged).chain(Self::all(&unescaped)).map(|it| it.likeness()).collect();
+        Self::all(reply).find(|verdict| !planted.contains(&verdict.likeness()))
+    }
+
+    fn all(text: &str) -> impl Iterator<Item = Self> {
+        VERDICT.captures_iter(text).filter_map(|found| {
+            let reason = serde_json::from_str(&format!("\"{}\"", &found[2])).unwrap_or_else(|_| found[2].into());
+            Some(Self { score: found[1].parse().ok()?, reason })
+        })
+    }
+
+    fn likeness(&self) -> (u64, String) {
+        (self.score.to_bits(), self.reason.to_lowercase().chars().filter(|it| it.is_alphanumeric()).collect())
+    }
+}

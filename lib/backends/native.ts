@@ -1,0 +1,23 @@
+// The typings of what `src/backends/` exports.
+import { type Commands, native as addon, type Pending } from "../bridge/native.js";
+import type { ExecuteResult } from "./backend.js";
+
+export type Job = [command: string, workDir: string, timeoutMs: number, maxOutputBytes: number];
+
+export interface Confinement {
+  execute(job: Job): Pending<ExecuteResult>;
+  upload(path: string, content: unknown): Pending;
+  onceArguments(): string[];
+  close(): Pending;
+}
+
+export const native = addon as unknown as {
+  executeOnHost(job: Job, variables: string, policy: string): Pending<ExecuteResult>;
+  executeInSandbox(job: Job, commands: Commands): Pending<ExecuteResult>;
+  truncateOutput(text: string, cap: number): string;
+  checkKeys(name: string, options: unknown, known: string[]): void;
+  Confinement: {
+    new (hostEnv: NodeJS.ProcessEnv, executable: string, workspace: object): Confinement;
+    probe(hostEnv: NodeJS.ProcessEnv, executable: string): string | null;
+  };
+};

@@ -59,7 +59,7 @@ impl Workspace {
         }
         Spec {
             template: "base".into(),
-            lifetime: Duration::MAX,
+            lifetime: Duration::from_secs(i32::MAX as u64),
             env,
             metadata: BTreeMap::new(),
             mounts: own.chain(self.mounts.iter().cloned()).collect(),

@@ -1,0 +1,124 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Eval, JsonlParseError, loadJsonl } from "abx-native/eval";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { runNode, scratch } from "../backends/support.mjs";
+
+function fileWith(content) {
+  const path = join(scratch(), "rows.jsonl");
+  writeFileSync(path, content);
+  return path;
+}
+
+describe("loadJsonl", () => {
+  test.each(['{"a":"é"}\n{"a":2}\n', '\ufeff{"a":"é"}\r\n\r\n \t\r\n{"a":2}', '\ufeff\n{"a":"é"}\n\ufeff{"a":2}\n\n'])(
+    "reads %j",
+    (text) => {
+      expect(loadJsonl(fileWith(text))).toEqual([{ a: "é" }, { a: 2 }]);
+    },
+  );
+
+  test.each([
+    ["{}\n\n{", 3, "invalid JSON"],
+    ["[]", 1, "not a JSON object"],
+    ["{}\nnull", 2, "not a JSON object"],
+    [Buffer.from('{"a":"é"}', "latin1"), 1, "not UTF-8 text; save the file as UTF-8"],
+    [Buffer.from("\ufeff{}", "utf16le"), 1, "not UTF-8 text; save the file as UTF-8"],
+  ])("names the line of problem %#", (content, line, problem) => {
+    const load = () => loadJsonl(fileWith(content));
+    expect(load).toThrow(JsonlParseError);
+    expect(load).toThrow(expect.objectContaining({ line, message: `line ${line}: ${problem}` }));
+  });
+
+  test("maps with line numbers, and tolerates only an unfinished last line", () => {
+    const options = { map: (raw, line) => [raw.a, line], tolerateTrailingPartialLine: true };
+    expect(loadJsonl(fileWith('\n{"a":1}\n{"a'), options)).toEqual([[1, 2]]);
+    expect(() => loadJsonl(fileWith('{"a\n'), options)).toThrow("line 1: invalid JSON");
+  });
+});
+
+describe("persist", () => {
+  const DATASET = ["1", "0.5", "1", "0.25"].map((input) => ({ input, expected: "沙" }));
+  const key = ({ input }) => input;
+  const untimed = ({ rows, aggregate }) => [
+    rows.map((row) => ({ ...row, durationMs: 0 })),
+    { ...aggregate, durationMsP50: 0, durationMsP95: 0 },
+  ];
+
+  async function resume(path, options) {
+    const agent = vi.fn(options?.agent ?? (({ input, metadata }) => (metadata?.__evalTrial ? "0" : input)));
+    const scorers = [(output) => ({ score: Number(output) })];
+    const run = await Eval.create({ name: "stored", dataset: DATASET, scorers, ...options, agent }).run({
+      persist: { path, key, resume: true },
+    });
+    return { run, asked: agent.mock.calls.map(([{ input }]) => input) };
+  }
+
+  test("writes private, versioned lines", async () => {
+    const path = join(scratch(), "new/rows.jsonl");
+    const { run } = await resume(path, { concurrency: 1 });
+    expect(loadJsonl(path)).toEqual(run.rows.map((row) => ({ formatVersion: 1, key: row.input, trial: 0, ...row })));
+    expect([path, dirname(path)].map((it) => statSync(it).mode & 0o777)).toEqual([0o600, 0o700]);
+    expect((await resume(path)).run.aggregate).toEqual(run.aggregate);
+  });
+
+  test.each([1, 2])("with %i trials, a file cut at any point resumes to the same run", async (trials) => {
+    const path = fileWith("");
+    const { run: unbroken } = await resume(path, { trials });
+    const whole = readFileSync(path);
+    const ends = [...whole.keys()].filter((at) => whole[at] === 10);
+    for (const cut of [...whole.keys()].filter((at) => at % 7 === 0).concat(ends)) {
+      writeFileSync(path, whole.subarray(0, cut));
+      const { run, asked } = await resume(path, { trials });
+      expect(untimed(run)).toEqual(untimed(unbroken));
+      expect(asked).toHaveLength(ends.filter((end) => end > cut).length);
+      expect((await resume(path, { trials })).asked).toEqual([]);
+    }
+  });
+
+  test("a killed process has lost no finished row", async () => {
+    const path = fileWith("");
+    const killed = runNode(`import { Eval } from "abx-native/eval";
+      const hooks = { afterRow: (row, index) => index === 1 && process.kill(process.pid, "SIGKILL") };
+      const scorers = [(output) => ({ score: Number(output) })];
+      await Eval.create({ name: "stored", dataset: ${JSON.stringify(DATASET)}, scorers, agent: (it) => it.input, hooks, concurrency: 1 })
+        .run({ persist: { path: ${JSON.stringify(path)}, key: (it) => it.input } });`);
+    await expect(killed).rejects.toMatchObject({ signal: "SIGKILL" });
+    const { run, asked } = await resume(path);
+    expect(asked).toEqual(["1", "0.25"]);
+    expect(untimed(run)).toEqual(untimed((await resume(fileWith(""))).run));
+  });
+
+  test("runs failed rows again, follows a reordered dataset, and rescores without the agent", async () => {
+    const path = fileWith("");
+    await resume(path, { agent: ({ input }) => (input === "0.5" ? Promise.reject(new Error("down")) : input) });
+    const { run, asked } = await resume(path, { dataset: DATASET.toReversed() });
+    expect([asked, run.rows.map((row) => [row.index, row.meanScore])]).toEqual([
+      ["0.5"],
+      [...[0.25, 1, 0.5, 1].entries()],
+    ]);
+    const rescored = await resume(path, { scorers: [{ name: "new", score: () => ({ score: 1 }) }] });
+    expect([rescored.asked, rescored.run.aggregate.meanScore]).toEqual([[], 1]);
+  });
+
+  test("takes bare rows, and refuses a later format before any work", async () => {
+    const row = { index: 1, input: "0.5", output: "0.5", scores: [{ name: "scorer-0", score: 0.5 }], durationMs: 9 };
+    expect((await resume(fileWith(`${JSON.stringify(row)}\n{"other":1}`))).asked).toEqual(["1", "1", "0.25"]);
+    await expect(resume(fileWith('{"formatVersion":2}'), { agent: expect.unreachable })).rejects.toThrow(
+      "format version 2",
+    );
+  });
+
+  test("keeps a row whose expected value is not JSON", async () => {
+    const [path, dataset] = [fileWith(""), [{ input: "1", expected: 1n }]];
+    await resume(path, { dataset });
+    expect(await resume(path, { dataset })).toMatchObject({ asked: [], run: { rows: [{ expected: 1n }] } });
+  });
+
+  test("a file that cannot be written warns once", async () => {
+    const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    expect((await resume(join(fileWith(""), "below"))).run.rows).toHaveLength(4);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining("cannot save rows")]]);
+  });
+});

@@ -1,0 +1,65 @@
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { captureArtifact, Scorers } from "abx-native/eval";
+import { LocalSandbox } from "abx-native/sandbox";
+import { expect, test } from "vitest";
+import { scratch } from "../backends/support.mjs";
+
+const gate = (repoDir, line, rest) =>
+  Scorers.verifyGate({ repoDir, failToPass: [], passToPass: [], command: () => line, ...rest }).score("");
+
+test("verifyGate runs both lists in the repository", async () => {
+  const sandbox = new LocalSandbox({ workDir: scratch() });
+  await sandbox.writeFile("-it's/check", '[ "$*" = "a b c" ]');
+  const command = (tests) => ` sh check ${tests.join(" ")}\n`;
+  expect(await gate("-it's", "", { sandbox, failToPass: ["a"], passToPass: ["b", "c"], command })).toEqual({
+    score: 1,
+  });
+  expect(await gate("-it's", "sh check", { sandbox })).toEqual({ score: 0, reason: "exit=1" });
+});
+
+test("verifyGate says why it failed, and runs nothing outside the repository", async () => {
+  const folder = scratch();
+  expect(await gate(folder, " \n")).toEqual({ score: 0, reason: "verify_gate_empty_command" });
+  expect(await gate(folder, "printf %0300d 0 >&2; false # note")).toEqual({
+    score: 0,
+    reason: `exit=1 ${"0".repeat(200)}`,
+  });
+  expect(await gate(join(folder, "absent"), "false || true")).toEqual({
+    score: 0,
+    reason: expect.stringContaining("absent"),
+  });
+});
+
+test("captureArtifact gives a patch that applies, or says that it has none", async () => {
+  const workDir = scratch();
+  const sandbox = new LocalSandbox({ workDir });
+  await expect(captureArtifact(sandbox, "absent")).rejects.toThrow(/^captureArtifact failed: .*absent/);
+  await sandbox.execute(
+    "git init -q && git config color.ui always && echo old > text && printf '\\0a' > binary && git add .",
+  );
+  expect(await captureArtifact(sandbox, workDir)).toEqual({ diff: "", applies: false });
+  await sandbox.execute("echo new > text && printf '\\0b' > binary");
+  expect(await captureArtifact(sandbox, ".")).toEqual({
+    diff: expect.stringContaining("\n-old\n+new\n"),
+    applies: true,
+  });
+  await expect(captureArtifact(new LocalSandbox({ maxOutputBytes: 9 }), workDir)).rejects.toThrow("maxOutputBytes");
+  await sandbox.uploadFile("text", Buffer.from("café\n", "latin1"));
+  expect((await captureArtifact(sandbox, ".")).applies).toBe(false);
+});
+
+test.skipIf(process.platform !== "linux")("the example grades its patches", async () => {
+  const example = fileURLToPath(new URL("../../examples/patches/grade.mjs", import.meta.url));
+  const { stdout } = await promisify(execFile)(process.execPath, [example]);
+  expect(stdout.match(/^(pass|fail) .*/gm)).toEqual([
+    "pass sorts-a-copy",
+    "fail sorts-in-place",
+    "fail sorts-as-text",
+    "fail stale",
+    "fail rewrites-the-tests",
+  ]);
+  expect(stdout).toContain("Read-only file system");
+});

@@ -1,0 +1,4 @@
+export function median(numbers) {
+  const sorted = numbers;
+  return sorted[sorted.length >> 1];
+}

@@ -148,9 +148,10 @@ async function sandboxRuntime() {
   };
 }
 
+const BWRAP_OPTIONS = "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp";
+
 function bwrap() {
-  const confinement = "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp";
-  return { run: async (line) => (await promisify(execFile)("bwrap", `${confinement} ${line}`.split(" "))).stdout };
+  return { run: async (line) => (await promisify(execFile)("bwrap", `${BWRAP_OPTIONS} ${line}`.split(" "))).stdout };
 }
 
 /** A command line, started by Node as its package's `bin` is. */
@@ -165,6 +166,35 @@ const commandLine =
 async function local() {
   const client = await abx({ provider: "local" });
   return { ...client, close: () => client.sandbox.kill() };
+}
+
+/** The same line, in the same shell, as a backend runs. */
+function shell(program, ...args) {
+  return { run: async (line) => (await promisify(execFile)(program, [...args, "-c", line])).stdout };
+}
+
+async function backend(make) {
+  const sandbox = make(await import("abx-native/sandbox"));
+  return { run: async (line) => (await sandbox.execute(line)).stdout, close: () => sandbox.close() };
+}
+
+async function scorers() {
+  const { Eval, Scorers } = await import("abx-native/eval");
+  const { score } = Scorers.levenshtein({ caseSensitive: true });
+  const options = {
+    name: "bench",
+    scorers: [Scorers.exactMatch(), Scorers.levenshtein()],
+    agent: ({ input }) => input,
+  };
+  return {
+    similarity: (a, b) => score(a, b).score,
+    evaluate: (dataset, persist) => Eval.create({ ...options, dataset }).run({ persist, progress: false }),
+  };
+}
+
+async function fastestLevenshtein() {
+  const { distance } = await import("fastest-levenshtein");
+  return { similarity: (a, b) => 1 - distance(a, b) / Math.max(a.length, b.length) };
 }
 
 /** `needs` are the programs that a side cannot run without. */
@@ -184,4 +214,14 @@ export const SIDES = {
   undici: { label: "`undici`", open: undici },
   srt: { label: "`sandbox-runtime`", open: sandboxRuntime, needs: ["bwrap", "socat", "rg"] },
   bwrap: { label: "`execFile` of `bwrap`", open: bwrap, needs: ["bwrap"] },
+  localBackend: { open: () => backend(({ LocalSandbox }) => new LocalSandbox()) },
+  linuxBackend: { open: () => backend(({ LinuxSandbox }) => new LinuxSandbox({}, { mode: "workspace-write" })) },
+  sh: { label: "`execFile` of `sh`", open: () => shell("/bin/sh") },
+  bwrapSh: {
+    label: "`execFile` of `bwrap`",
+    open: () => shell("bwrap", ...BWRAP_OPTIONS.split(" "), "/bin/sh"),
+    needs: ["bwrap"],
+  },
+  scorers: { open: scorers },
+  levenshtein: { label: "`fastest-levenshtein`", open: fastestLevenshtein },
 };

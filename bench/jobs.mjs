@@ -107,6 +107,38 @@ async function crowd({ sandbox, another }) {
   return { alone, time: crowded };
 }
 
+/** Two seeded texts of random letters, compared `times` over so that the harness's own cost is lost in the work. */
+const similarity = (length, times) => ({
+  timing: "calls",
+  async prepare() {
+    const { distance } = await import("fastest-levenshtein");
+    let state = length;
+    const letter = () => 97 + ((state = (state * 48_271) % 2_147_483_647) % 26);
+    const [a, b] = [0, 1].map(() => String.fromCharCode(...Array.from({ length }, letter)));
+    return { a, b, expected: 1 - distance(a, b) / length };
+  },
+  work(client, { a, b }) {
+    let result;
+    for (let n = 0; n < times; n++) result = client.similarity(a, b);
+    return result;
+  },
+  check: (result, _, { expected }) => assert.equal(result, expected),
+});
+
+/** A stored run of 10,000 rows and then one of 100,000, each scaled to 100,000. */
+async function growth(client) {
+  async function cost(rows) {
+    const dataset = Array.from({ length: rows }, (_, n) => ({ input: `answer ${n}`, expected: `answer ${n}` }));
+    const [start, memory] = [performance.now(), process.memoryUsage.rss()];
+    const run = await client.evaluate(dataset, { path: `${rows}.jsonl`, key: ({ index }) => index });
+    const [time, added] = [performance.now() - start, process.memoryUsage.rss() - memory];
+    assert.deepEqual([run.aggregate.totalRows, run.aggregate.meanScore], [rows, 1]);
+    return { time: (time * 100_000) / rows, memory: (added * 100_000) / rows };
+  }
+  const small = await cost(10_000);
+  return { ...(await cost(100_000)), small };
+}
+
 export const JOBS = {
   firstReply: { ...stat("file"), timing: "cold" },
   stat: stat("file"),
@@ -220,4 +252,10 @@ export const JOBS = {
     },
   },
   crowd: { timing: "own", work: crowd },
+
+  execute: { timing: "calls", work: (client) => client.run("echo hi"), check: equals("hi\n") },
+  similarity20: similarity(20, 1000),
+  similarity1000: similarity(1000, 1),
+  similarity10000: similarity(10_000, 1),
+  growth: { timing: "own", work: growth },
 };

@@ -4,7 +4,7 @@ import { availableParallelism, cpus, release, totalmem, type } from "node:os";
 import { SIDES } from "./clients.mjs";
 
 const HEAD = ["Work", "Peer", "Peer took", "Ours", "Ratio", "Target", "Ours, JSON", "Ratio, JSON"];
-const PEERS = ["e2b", "undici", "@anthropic-ai/sandbox-runtime"];
+const PEERS = ["e2b", "undici", "@anthropic-ai/sandbox-runtime", "fastest-levenshtein"];
 
 function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
@@ -60,7 +60,7 @@ its target. In Alibaba's JSON dialect the target is 2x, or 1x for a stream up an
 
 The sides take turns. For large work and for start-up, each runs in ${rounds} fresh processes. For per-call rows, each has one
 fresh process, which warms up for ${warmUpMs / 1000} s and then has ${turns} turns of ${turnMs} ms. Results are checked before their time counts.
-"Daemon" rows reach a local sandbox's daemon through a TCP forwarder; other rows that are not "Local" use a canned
+"Daemon" rows reach a local sandbox's daemon through a TCP forwarder; other rows that are not "Local", "Backend" or "Eval" use a canned
 HTTP/1.1 server on loopback.
 
 ${cpus()[0].model}, ${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB; ${type()} ${release()}; Node ${process.versions.node}.

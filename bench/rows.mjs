@@ -10,6 +10,15 @@ const canned = (name, job, target, rest) => row(name, job, target, { json: targe
 const local = (name, job, target, rest) => row(name, job, target, { ours: "local", peer: "srt", ...rest });
 const alone = (name, job, target, baseline, figure) => local(name, job, target, { peer: null, baseline, figure });
 
+const scored = (name, job, target) => row(name, job, target, { ours: "scorers", peer: "levenshtein" });
+const linear = (name, figure) =>
+  row(name, "growth", 0.8, {
+    ours: "scorers",
+    peer: null,
+    figure,
+    baseline: { label: "10 times 10,000 rows", of: ({ small }) => small[figure] },
+  });
+
 const BULK = [
   canned("128 MiB of stdout", "ascii", 10),
   canned("128 MiB of stdout, not ASCII", "unicode", 5),
@@ -56,6 +65,14 @@ export const ROWS = [
   local("Local: import, create and first command", "firstCommand", 10),
   alone("Local: idle PSS, with the supervisor", "idle", 1, { label: "the limit", of: () => 5 << 20 }, "memory"),
   alone("Local: create with 200 alive", "crowd", 0.8, { label: "with 1 alive", of: (figures) => figures.alone }),
+
+  row("Backend: `LocalSandbox.execute`", "execute", 2, { ours: "localBackend", peer: "sh" }),
+  row("Backend: `LinuxSandbox.execute`", "execute", 2.5, { ours: "linuxBackend", peer: "bwrapSh" }),
+  scored("Eval: `levenshtein`, 20 characters, 1,000 times", "similarity20", 1),
+  scored("Eval: `levenshtein`, 1,000 characters", "similarity1000", 3),
+  scored("Eval: `levenshtein`, 10,000 characters", "similarity10000", 3),
+  linear("Eval: 100,000 stored rows", "time"),
+  linear("Eval: memory for 100,000 stored rows", "memory"),
 ];
 
 export const sidesOf = ({ ours, peer, json }) => [peer, ours, json !== undefined && "json"].filter(Boolean);

@@ -157,6 +157,27 @@ for (const launcher of ["builtin", "bubblewrap"]) {
       await expect(backend.uploadFile("a", "")).rejects.toThrow(SandboxNotAvailableError);
     });
 
+    test("is entered anew after something else has ended it", async () => {
+      const { backend, succeeds } = open();
+      expect(await succeeds("true")).toBe(true);
+      await Sandbox.killById(stored()[0], { provider: "local" });
+      expect(await backend.execute("true")).toMatchObject({ exitCode: 1, rawExitCode: null });
+      expect(await succeeds("true")).toBe(true);
+    });
+
+    test("ends when it is collected", async () => {
+      const { stdout } = await runNode(
+        `${prelude()}
+        import { readdirSync } from "node:fs";
+        const count = () => readdirSync(process.env.ABX_STATE_DIR + "/sandboxes").length;
+        await backend.execute("true");
+        console.log(count());
+        for (backend = null; count() > 0; gc()) await new Promise(setImmediate);`,
+        ["--expose-gc"],
+      );
+      expect(stdout).toBe("1\n");
+    });
+
     const prelude = () => (
       setEnv({ ABX_LAUNCHER: launcher }),
       `import { LinuxSandbox } from "abx-native/sandbox";
@@ -238,6 +259,7 @@ describe.skipIf(!linux)("choosing a backend", () => {
     expect(() => createSandboxBackend({ mode: "readonly" })).toThrow(/^mode must be one of/);
     expect(() => new LinuxSandbox({})).toThrow(/^mode must be one of/);
     expect(() => new LinuxSandbox({}, { ...WRITE, network: "none" })).toThrow(/^network must be/);
+    expect(() => new LinuxSandbox({}, { ...WRITE, bin: "./bwrap" })).toThrow(/^bin must be/);
   });
 
   test("describes modes and the allowlist", () => {

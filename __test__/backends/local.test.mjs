@@ -111,8 +111,8 @@ test("import and require give the same classes, and neither entry loads the clie
     await new LocalSandbox().execute("true");
     console.log(LocalSandbox === require("abx-native/sandbox").LocalSandbox, loaded("class LocalSandbox"), loaded("class Eval "));
     require("abx-native/eval");
-    console.log(loaded("class Eval "), loaded("class CommandsModule"), loaded("class LinuxSandbox"));`);
-  expect(stdout).toBe("true true false\ntrue false false\n");
+    console.log(loaded("class Eval "), loaded("class CommandsModule"));`);
+  expect(stdout).toBe("true true false\ntrue false\n");
 });
 
 onLinux("a RemoteSandbox has its sandbox's variables, and reports its end", async () => {

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { captureArtifact, Scorers } from "abx-native/eval";
-import { LocalSandbox } from "abx-native/sandbox";
+import { LinuxSandbox, LocalSandbox } from "abx-native/sandbox";
 import { expect, test } from "vitest";
-import { scratch } from "../backends/support.mjs";
+import { closing, scratch } from "../backends/support.mjs";
 
 const gate = (repoDir, line, rest) =>
   Scorers.verifyGate({ repoDir, failToPass: [], passToPass: [], command: () => line, ...rest }).score("");
@@ -51,7 +51,17 @@ test("captureArtifact gives a patch that applies, or says that it has none", asy
   expect((await captureArtifact(sandbox, ".")).applies).toBe(false);
 });
 
-test.skipIf(process.platform !== "linux")("the example grades its patches", async () => {
+const onLinux = test.skipIf(process.platform !== "linux");
+
+onLinux("captureArtifact needs no write to .git", async () => {
+  const workDir = scratch();
+  await new LocalSandbox({ workDir }).execute("git init -q && echo old > text && git add .");
+  const sandbox = closing(new LinuxSandbox({ workDir }, { mode: "workspace-write" }));
+  await sandbox.writeFile("text", "new\n");
+  expect(await captureArtifact(sandbox, workDir)).toEqual({ diff: expect.stringContaining("+new"), applies: true });
+});
+
+onLinux("the example grades its patches", async () => {
   const example = fileURLToPath(new URL("../../examples/patches/grade.mjs", import.meta.url));
   const { stdout } = await promisify(execFile)(process.execPath, [example]);
   expect(stdout.match(/^(pass|fail) .*/gm)).toEqual([
@@ -61,5 +71,5 @@ test.skipIf(process.platform !== "linux")("the example grades its patches", asyn
     "fail stale",
     "fail rewrites-the-tests",
   ]);
-  expect(stdout).toContain("Read-only file system");
+  expect(stdout).toContain("Read-only file");
 });

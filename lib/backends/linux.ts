@@ -1,10 +1,10 @@
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { call, sync } from "../bridge/call.js";
 import { sending } from "../bridge/content.js";
 import { EXECUTABLE } from "../bridge/native.js";
 import type { Mount } from "../sandbox-options.js";
 import { CONFIG_RULES, type ExecuteOptions, type ExecuteResult, jobOf, type SandboxConfig } from "./backend.js";
-import { ANYTHING, BOOLEAN, check, checkOptions, NAME, OBJECT, oneOf, required, STRING } from "./checks.js";
+import { ANYTHING, BOOLEAN, check, checkOptions, OBJECT, oneOf, required, rule, STRING } from "./checks.js";
 import { SandboxNotAvailableError } from "./errors.js";
 import { LocalSandbox } from "./local.js";
 import { type Confinement, native } from "./native.js";
@@ -17,7 +17,7 @@ export interface LinuxSandboxOptions {
   mode: SandboxMode;
   /** Share the host's network. Default: only a loopback of the sandbox's own. */
   network?: boolean;
-  /** The path of a bubblewrap to launch with. By default the built-in launcher is tried, and then `bwrap`. */
+  /** The absolute path of a bubblewrap to launch with. By default the built-in launcher is tried, and then `bwrap`. */
   bin?: string;
   /** The commands' variables, besides those that locate the sandbox's home and tools. Default: `allowlistedEnv()`. */
   env?: Record<string, string | undefined>;
@@ -27,6 +27,12 @@ export interface LinuxSandboxOptions {
 
 /** @internal */
 export const MODE = required(oneOf("read-only", "workspace-write", "danger-full-access"));
+
+/** A relative path could name a file that a command has planted. */
+const BIN = rule(
+  'an absolute path, or "bwrap"',
+  (bin) => typeof bin === "string" && (bin === "bwrap" || isAbsolute(bin)),
+);
 
 const ALLOWLIST = ["PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TERM", "USER", "TMPDIR", "SHELL"];
 
@@ -52,7 +58,7 @@ export class LinuxSandbox extends LocalSandbox {
 
   constructor(config: SandboxConfig, options: LinuxSandboxOptions) {
     if (new.target === LinuxSandbox) checkOptions(config, CONFIG_RULES);
-    checkOptions(options, { mode: MODE, network: BOOLEAN, bin: NAME, env: OBJECT, mounts: ANYTHING });
+    checkOptions(options, { mode: MODE, network: BOOLEAN, bin: BIN, env: OBJECT, mounts: ANYTHING });
     super({ ...config, workDir: config?.workDir ?? process.cwd() });
     const { mode, network, bin, env, mounts } = options;
     if (mode === "danger-full-access") return;

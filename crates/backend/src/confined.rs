@@ -4,7 +4,10 @@ use std::{
     fs,
     os::unix::fs::MetadataExt,
     path::PathBuf,
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::SystemTime,
 };
 
@@ -31,7 +34,15 @@ enum State {
 pub(crate) struct Entered {
     pub sandbox: Sandbox,
     mounted: Inodes,
+    /// Something killed it, such as the kernel for want of memory. The next call enters anew.
+    lost: AtomicBool,
     _attached: Attached,
+}
+
+impl Entered {
+    async fn check(&self) {
+        self.lost.store(!self.sandbox.is_running().await.unwrap_or(true), Relaxed);
+    }
 }
 
 /// Of the workspace and its `.git`. A mount holds on to the folder that it was made from, whatever takes its name.
@@ -51,14 +62,24 @@ impl Confinement {
     }
 
     pub async fn execute(&self, job: Job) -> Outcome {
-        match self.enter().await {
-            Ok(entered) => sandbox::execute(&entered.sandbox.commands, &job).await,
-            Err(error) => Outcome::default().failed(error),
+        let entered = match self.enter().await {
+            Ok(entered) => entered,
+            Err(error) => return Outcome::default().failed(error),
+        };
+        let outcome = sandbox::execute(&entered.sandbox.commands, &job).await;
+        if outcome.raw_exit_code.is_none() {
+            entered.check().await;
         }
+        outcome
     }
 
     pub async fn upload(&self, path: &str, content: Body) -> Result<()> {
-        self.enter().await?.sandbox.files.write(path, content, None).await
+        let entered = self.enter().await?;
+        let written = entered.sandbox.files.write(path, content, None).await;
+        if written.is_err() {
+            entered.check().await;
+        }
+        written
     }
 
     /// Returns once none of its processes is left.
@@ -77,7 +98,9 @@ impl Confinement {
         let mounted = self.inodes();
         match &*state {
             State::Closed => return Err(Kind::Other.error("The sandbox is closed.")),
-            State::Inside(entered) if entered.mounted == mounted => return Ok(entered.clone()),
+            State::Inside(entered) if entered.mounted == mounted && !entered.lost.load(Relaxed) => {
+                return Ok(entered.clone());
+            }
             State::Inside(_) | State::Outside => {}
         }
         let (host, workspace) = (self.host.clone(), self.workspace.clone());
@@ -91,7 +114,7 @@ impl Confinement {
             sandbox_url: None,
         };
         let (sandbox, _) = Sandbox::connect(local.open()?, &attached.id).await?;
-        let entered = Arc::new(Entered { sandbox, mounted, _attached: attached });
+        let entered = Arc::new(Entered { sandbox, mounted, lost: false.into(), _attached: attached });
         lock(&self.all).push(Arc::downgrade(&entered));
         *state = State::Inside(entered.clone());
         Ok(entered)

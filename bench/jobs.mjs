@@ -8,6 +8,8 @@ import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 
 const MIB = 1 << 20;
 const BULK = 128 * MIB;
@@ -125,16 +127,21 @@ const similarity = (length, times) => ({
   check: (result, _, { expected }) => assert.equal(result, expected),
 });
 
-/** A stored run of 10,000 rows and then one of 100,000, each scaled to 100,000. */
+/** A stored run of 10,000 rows and then one of 100,000, each scaled to 100,000. Memory is the heap that the run holds. */
 async function growth(client) {
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc");
+  const heap = () => (collect(), process.memoryUsage().heapUsed);
   async function cost(rows) {
     const dataset = Array.from({ length: rows }, (_, n) => ({ input: `answer ${n}`, expected: `answer ${n}` }));
-    const [start, memory] = [performance.now(), process.memoryUsage.rss()];
+    const [memory, start] = [heap(), performance.now()];
     const run = await client.evaluate(dataset, { path: `${rows}.jsonl`, key: ({ index }) => index });
-    const [time, added] = [performance.now() - start, process.memoryUsage.rss() - memory];
+    const [time, added] = [performance.now() - start, heap() - memory];
     assert.deepEqual([run.aggregate.totalRows, run.aggregate.meanScore], [rows, 1]);
     return { time: (time * 100_000) / rows, memory: (added * 100_000) / rows };
   }
+  // The first run also pays for compiling.
+  await cost(10_000);
   const small = await cost(10_000);
   return { ...(await cost(100_000)), small };
 }

@@ -21,6 +21,7 @@ test.each([
   [regex(/b/y), "regex(b)", "ab", undefined, "regex_no_match"],
   [levenshtein(), "levenshtein", "Kitten", "sitting", 1 - 3 / 7],
   [levenshtein(), "levenshtein", "", "a", 0],
+  [levenshtein(), "levenshtein", "ab".repeat(16), "ba".repeat(16), 1 - 2 / 32],
   [levenshtein(), "levenshtein", "😀", "😁", 0.5],
   [levenshtein({ threshold: 0.75 }), "levenshtein(>=0.75)", "abcd", "abcx", 1],
   [levenshtein({ threshold: 0.7 }), "levenshtein(>=0.7)", "abc", "abx", "sim=0.667"],
@@ -108,7 +109,7 @@ describe("agrees with plain JS on seeded input", () => {
 
   test("for edits, folding and trimming", () => {
     for (let round = 0; round < 1500; round++) {
-      const [most, caseSensitive] = [[2, 20, 70, 300][round % 4], below(2) === 0];
+      const [most, caseSensitive] = [[2, 20, 34, 70, 300][round % 5], below(2) === 0];
       const output = textOf(LETTERS, most);
       const expected = (below(2) ? textOf(LETTERS, most) : output.toUpperCase().slice(below(2))) || "a";
       const [a, b] = [output, expected].map((text) => (caseSensitive ? text : text.toLowerCase()));

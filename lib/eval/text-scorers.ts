@@ -1,8 +1,8 @@
 // The scorers that are offline and deterministic.
 import { types } from "node:util";
 import { AMOUNT, BOOLEAN, check, checkOptions, NUMBER, required, rule } from "../backends/checks.js";
+import { editDistance } from "./edit-distance.js";
 import { messageOf } from "./failures.js";
-import { native } from "./native.js";
 import type { NamedScorer, Score } from "./types.js";
 
 export interface CaseOptions {
@@ -88,7 +88,7 @@ export function levenshtein(options?: LevenshteinOptions): NamedScorer<Score> {
   return comparing(thresholdName("levenshtein", threshold), options?.caseSensitive ?? false, (output, expected) => {
     const longer = Math.max(output.length, expected.length);
     if (longer > MAX_COMPARED_LENGTH) return zero("input_too_large");
-    return graded("sim", 1 - native.editDistance(output, expected) / longer, threshold);
+    return graded("sim", 1 - editDistance(output, expected) / longer, threshold);
   });
 }
 

@@ -50,6 +50,8 @@ function* pieces(bytes) {
 
 const echo = { work: (client) => client.run("/bin/echo hi"), check: equals("hi\n") };
 
+const execute = { timing: "calls", work: (client) => client.run("echo hi"), check: equals("hi\n") };
+
 const smallFiles = (folder) =>
   Array.from({ length: 5000 }, (_, n) => ({
     path: `${folder}/${n % 50}/${n}.txt`,
@@ -260,7 +262,9 @@ export const JOBS = {
   },
   crowd: { timing: "own", work: crowd },
 
-  execute: { timing: "calls", work: (client) => client.run("echo hi"), check: equals("hi\n") },
+  execute,
+  // Node forks to start a process, at a cost that grows with its memory.
+  executeWhenLarge: { ...execute, prepare: () => bulk() },
   similarity20: similarity(20, 1000),
   similarity1000: similarity(1000, 1),
   similarity10000: similarity(10_000, 1),

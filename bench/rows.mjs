@@ -67,6 +67,7 @@ export const ROWS = [
   alone("Local: create with 200 alive", "crowd", 0.8, { label: "with 1 alive", of: (figures) => figures.alone }),
 
   row("Backend: `LocalSandbox.execute`", "execute", 2, { ours: "localBackend", peer: "sh" }),
+  row("Backend: the same, with Node holding 128 MiB", "executeWhenLarge", 2, { ours: "localBackend", peer: "sh" }),
   row("Backend: `LinuxSandbox.execute`", "execute", 2.5, { ours: "linuxBackend", peer: "bwrapSh" }),
   scored("Eval: `levenshtein`, 20 characters, 1,000 times", "similarity20", 1),
   scored("Eval: `levenshtein`, 1,000 characters", "similarity1000", 3),

@@ -20,6 +20,8 @@ describe("loadJsonl", () => {
 
   test.each([
     ["{}\n\n{", 3, "invalid JSON"],
+    ["[\n{}\n]", 1, "invalid JSON; this opens an array, and JSONL has one object on each line"],
+    ["{}\r{}\r", 1, "invalid JSON; save the file with LF or CRLF line endings"],
     ["[]", 1, "not a JSON object"],
     ["{}\nnull", 2, "not a JSON object"],
     [Buffer.from('{"a":"é"}', "latin1"), 1, "not UTF-8 text; save the file as UTF-8"],

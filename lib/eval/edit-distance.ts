@@ -19,11 +19,13 @@ function withinOneWord(longer: string, shorter: string): number {
   let rises = -1;
   let falls = 0;
   for (let at = 0; at < shorter.length; at++) {
-    const equal = places[shorter.charCodeAt(at)]! | falls;
-    const level = (((equal & rises) + rises) ^ rises) | equal;
-    const across = ((falls | ~(level | rises)) << 1) | 1;
-    rises = ((rises & level) << 1) | ~(level | across);
-    falls = across & level;
+    const equal = places[shorter.charCodeAt(at)]!;
+    const carried = ((equal & rises) + rises) | 0;
+    const level = (carried ^ rises) | (equal | falls);
+    // The complement of the usual term for a rise along the row, which takes fewer dependent steps.
+    const noRiseAcross = ((carried | (rises | equal)) & ~falls) << 1;
+    rises = ((rises & level) << 1) | (noRiseAcross & ~level);
+    falls = level & ~noRiseAcross;
   }
   for (let at = 0; at < length; at++) places[longer.charCodeAt(at)] = 0;
   const used = length === WORD_BITS ? -1 : ~(-1 << length);

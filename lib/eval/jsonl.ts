@@ -37,15 +37,22 @@ export function* parseLines(bytes: Buffer): Iterable<Line> {
 }
 
 function parse(line: Buffer) {
+  let text: string | undefined;
   try {
-    const text = UTF8.decode(line);
+    text = UTF8.decode(line);
     if (!text.trim()) return undefined;
     const value: unknown = JSON.parse(text);
     const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
     return isObject ? { object: value as Record<string, unknown> } : { problem: "not a JSON object" };
-  } catch (error) {
-    return { problem: error instanceof SyntaxError ? "invalid JSON" : "not UTF-8 text; save the file as UTF-8" };
+  } catch {
+    return { problem: problemWith(text?.trim()) };
   }
+}
+
+function problemWith(text: string | undefined): string {
+  if (text === undefined) return "not UTF-8 text; save the file as UTF-8";
+  if (text === "[") return "invalid JSON; this opens an array, and JSONL has one object on each line";
+  return text.includes("}\r{") ? "invalid JSON; save the file with LF or CRLF line endings" : "invalid JSON";
 }
 
 /** The objects of a UTF-8 file that has one on each line. A bad line throws `JsonlParseError`. */

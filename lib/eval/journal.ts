@@ -23,7 +23,7 @@ export class Journal {
   /** Throws for a bad key or an unreadable file, before any row is paid for. */
   constructor(options: PersistOptions, trials: Trial[]) {
     this.#options = options;
-    this.#keys = trials.map(({ index, entry }) => this.#keyOf({ index, ...entry }));
+    this.#keys = trials.map(({ index, entry }) => this.#keyOf({ ...entry, index }));
     this.#finished = options.resume ? this.#match(trials) : new Map();
   }
 

@@ -75,7 +75,7 @@ impl Workspace {
             if let Entry::Bind(bind) = entry
                 && bind.origin == Origin::Own
             {
-                bind.writable = self.writable;
+                bind.writable &= self.writable;
             }
         }
         // The project's own tools, such as `node_modules/.bin`.

@@ -33,7 +33,12 @@ use crate::convert::Js;
 
 /// One thread was faster than a pool: calls are short, and handing them over costs more than running them.
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread().enable_all().build().expect("descriptors for an event loop");
+    // Each command on the host has a thread waiting for it, and a kill must never queue behind those.
+    let runtime = Builder::new_current_thread()
+        .max_blocking_threads(1 << 16)
+        .enable_all()
+        .build()
+        .expect("descriptors for an event loop");
     let handle = runtime.handle().clone();
     let thread = std::thread::Builder::new().name("abx-native".into());
     thread.spawn(move || runtime.block_on(std::future::pending::<()>())).expect("a thread for the event loop");

@@ -95,20 +95,25 @@ struct Routes(Option<Provider>);
 
 impl Arg for Routes {
     fn read(name: &str, value: Unknown) -> Result<Self> {
-        let routes: Vec<Provider> = Options::read(name, value, |providers| providers.or_default("routes"))?;
-        Ok(Self(routes.first().copied()))
+        let routes: Vec<Route> = Options::read(name, value, |providers| providers.or_default("routes"))?;
+        let Some(Route(provider)) = routes.first() else { return Ok(Self(None)) };
+        let known = Provider::ALL.map(Provider::name).join(", ");
+        match Provider::named(provider) {
+            None => refuse(format!("provider must be one of {known}, got {provider:?}")),
+            named => Ok(Self(named)),
+        }
     }
 }
 
-/// A route.
-impl Arg for Provider {
+/// Its provider's name.
+struct Route(String);
+
+impl Arg for Route {
     fn read(name: &str, value: Unknown) -> Result<Self> {
-        let provider: String = Options::read(name, value, |route| {
+        Options::read(name, value, |route| {
             // A judge has only the one capability.
             route.has("capability");
-            route.required("provider")
-        })?;
-        let known = Self::ALL.map(Self::name).join(", ");
-        Self::named(&provider).map_or_else(|| refuse(format!("provider must be one of {known}, got {provider:?}")), Ok)
+            route.required("provider").map(Self)
+        })
     }
 }

@@ -17,6 +17,8 @@ use tokio::task::spawn_blocking;
 
 use crate::{Job, Outcome, sandbox};
 
+const CLOSED: &str = "The sandbox is closed.";
+
 pub struct Confinement {
     pub(crate) workspace: Workspace,
     pub(crate) host: Host,
@@ -66,11 +68,15 @@ impl Confinement {
             Ok(entered) => entered,
             Err(error) => return Outcome::default().failed(error),
         };
-        let outcome = sandbox::execute(&entered.sandbox.commands, &job).await;
+        let (outcome, failure) = sandbox::attempt(&entered.sandbox.commands, &job).await;
         if outcome.raw_exit_code.is_none() {
             entered.check().await;
         }
-        outcome
+        match failure {
+            None => outcome,
+            Some(_) if matches!(*self.state.lock().await, State::Closed) => outcome.failed(CLOSED),
+            Some(error) => outcome.failed(error),
+        }
     }
 
     pub async fn upload(&self, path: &str, content: Body) -> Result<()> {
@@ -97,7 +103,7 @@ impl Confinement {
         let mut state = self.state.lock().await;
         let mounted = self.inodes();
         match &*state {
-            State::Closed => return Err(Kind::Other.error("The sandbox is closed.")),
+            State::Closed => return Err(Kind::Other.error(CLOSED)),
             State::Inside(entered) if entered.mounted == mounted && !entered.lost.load(Relaxed) => {
                 return Ok(entered.clone());
             }

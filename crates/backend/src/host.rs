@@ -1,19 +1,25 @@
 //! Commands on this machine, unconfined.
 
 use std::{
+    ffi::CString,
+    fs::File,
     future::pending,
     io::{self, Read},
     os::fd::OwnedFd,
-    process::{Child, Command, ExitStatus, Stdio},
-    sync::{Arc, Mutex},
 };
 
-use abx_client::lock;
+use abx_family::{ChildEnds, LINGER, Plan, c_strings};
 use rustix::{
     io::retry_on_intr,
-    process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid},
+    process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process_group, waitid, waitpid},
 };
-use tokio::{io::AsyncReadExt, net::unix::pipe::Receiver, task::spawn_blocking, time::sleep};
+use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe::Receiver,
+    runtime::Handle,
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
 
 use crate::{Job, Outcome, orphans};
 
@@ -25,61 +31,74 @@ pub async fn execute(job: Job, env: Vec<(String, String)>) -> Outcome {
 }
 
 async fn run(job: &Job, env: Vec<(String, String)>) -> io::Result<Outcome> {
-    let [shell, arguments @ ..] = job.argv();
-    let mut command = Command::new(shell);
-    // With no `pre_exec` this is posix_spawn, which copies none of Node's memory.
-    command.args(arguments).current_dir(&job.work_dir).env_clear().envs(env);
-    let mut child = orphans::spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
-    let pipes = child.stdout.take().zip(child.stderr.take()).expect("both were piped");
-    let family = Family(Arc::new(Mutex::new(Some(Pid::from_child(&child)))));
-    let leader = family.0.clone();
+    let (mut family, [stdout, stderr]) = start(job, env)?;
+    let leader = family.leader;
     // Not tokio's own waiting, whose SIGCHLD handler would compete with Node's.
-    let mut ended = spawn_blocking(move || see_out(child, &leader));
+    let exit = spawn_blocking(move || exit_code(leader));
 
     let cap = job.max_output_bytes;
-    let (mut stdout, mut stderr) = (Stream::new(pipes.0.into(), cap)?, Stream::new(pipes.1.into(), cap)?);
+    let (mut stdout, mut stderr) = (Stream::new(stdout, cap)?, Stream::new(stderr, cap)?);
     let expiry = async {
         match job.timeout {
             Some(timeout) => sleep(timeout).await,
             None => pending().await,
         }
     };
-    let (status, timed_out) = tokio::select! {
+    let (mut raw_exit_code, mut timed_out) = (None, false);
+    tokio::select! {
         biased;
-        status = &mut ended => (Some(status??), false),
-        () = expiry => (None, true),
-        () = stdout.until_overflow() => (None, false),
-        () = stderr.until_overflow() => (None, false),
-    };
-    if status.is_none() {
-        spawn_blocking(|| drop(family)).await?;
-        ended.await??;
+        code = exit => (raw_exit_code, family.exited) = (code??, true),
+        () = expiry => timed_out = true,
+        () = stdout.until_overflow() => {}
+        () = stderr.until_overflow() => {}
     }
-    let raw_exit_code = status.and_then(|status| status.code());
+    if family.exited {
+        let _ = timeout(LINGER, async { tokio::join!(stdout.read_on(), stderr.read_on()) }).await;
+    } else {
+        spawn_blocking(move || abx_family::kill(leader)).await?;
+    }
+    drop(family);
     Ok(Outcome { stdout: stdout.finish()?, stderr: stderr.finish()?, raw_exit_code, timed_out }.within(cap))
 }
 
-/// Holds the shell's pid until it is reaped, after which the number may be another's. Dropping it kills them all.
-struct Family(Arc<Mutex<Option<Pid>>>);
+/// Gives our ends of its stdout and stderr, too.
+fn start(job: &Job, env: Vec<(String, String)>) -> io::Result<(Family, [OwnedFd; 2])> {
+    let argv = c_strings(job.argv().into_iter().map(String::from))?;
+    let env = c_strings(env.iter().map(|(name, value)| format!("{name}={value}")))?;
+    let ((our_stdout, stdout), (our_stderr, stderr)) = (io::pipe()?, io::pipe()?);
+    let ends = ChildEnds::Pipes { stdin: None, stdout: stdout.into(), stderr: stderr.into() };
+    let folder = File::open(&job.work_dir)?.into();
+    let plan = Plan::new(&folder, &ends)?;
+    let leader = orphans::watch(|| plan.run(&argv[0], argv.iter().map(CString::as_c_str), &env))?;
+    Ok((Family { leader, exited: false, runtime: Handle::current() }, [our_stdout.into(), our_stderr.into()]))
+}
+
+/// Waits for the shell, and leaves it unreaped. `None` if a signal ended it.
+fn exit_code(leader: Pid) -> io::Result<Option<i32>> {
+    let status = retry_on_intr(|| waitid(WaitId::Pid(leader), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT))?;
+    Ok(status.and_then(|status| status.exit_status()))
+}
+
+/// The shell and all that it started. Dropping it kills them, and only then reaps the shell and so frees its number.
+struct Family {
+    leader: Pid,
+    exited: bool,
+    runtime: Handle,
+}
 
 impl Drop for Family {
     fn drop(&mut self) {
-        if let Some(leader) = *lock(&self.0) {
-            abx_family::kill(leader);
+        let leader = self.leader;
+        if self.exited {
+            let _ = kill_process_group(leader, Signal::KILL);
         }
+        let kill = if self.exited { abx_family::kill_survivors } else { abx_family::kill };
+        self.runtime.spawn_blocking(move || {
+            kill(leader);
+            orphans::forget(leader);
+            let _ = retry_on_intr(|| waitpid(Some(leader), WaitOptions::empty()));
+        });
     }
-}
-
-/// Waits for the shell, and kills what it left in the background.
-fn see_out(mut child: Child, leader: &Mutex<Option<Pid>>) -> io::Result<ExitStatus> {
-    let pid = Pid::from_child(&child);
-    let exited = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
-    lock(leader).take();
-    if exited.is_ok() {
-        let _ = kill_process_group(pid, Signal::KILL);
-    }
-    orphans::forget(child.id());
-    child.wait()
 }
 
 /// Reads one byte past the cap, which tells an overflow from an exact fit.
@@ -93,8 +112,12 @@ impl Stream {
         Ok(Self { pipe: Receiver::from_owned_fd(pipe)?.take((cap as u64).saturating_add(1)), bytes: Vec::new() })
     }
 
-    async fn until_overflow(&mut self) {
+    async fn read_on(&mut self) {
         while let Ok(1..) = self.pipe.read_buf(&mut self.bytes).await {}
+    }
+
+    async fn until_overflow(&mut self) {
+        self.read_on().await;
         if self.pipe.limit() > 0 {
             pending().await
         }
@@ -103,7 +126,7 @@ impl Stream {
     /// Adds what the pipe holds now. A process that slipped away may keep it open for good.
     fn finish(mut self) -> io::Result<Vec<u8>> {
         let room = self.pipe.limit();
-        let pipe = std::fs::File::from(self.pipe.into_inner().into_nonblocking_fd()?);
+        let pipe = File::from(self.pipe.into_inner().into_nonblocking_fd()?);
         match pipe.take(room).read_to_end(&mut self.bytes) {
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
             _ => Ok(self.bytes),

@@ -1,7 +1,7 @@
 //! Ends the host's commands when this process dies, however it dies.
 //!
-//! Each command has a process group of its own, which neither Ctrl-C nor our death would reach. So one idle shell waits
-//! for our end of a pipe to close, and then kills the groups that a file lists.
+//! Each command has a session of its own, which neither Ctrl-C nor our death would reach. So one idle shell waits
+//! for our end of a pipe to close, and then kills the sessions that a file lists.
 
 use std::{
     collections::BTreeSet,
@@ -13,10 +13,15 @@ use std::{
 };
 
 use abx_client::lock;
+use rustix::process::Pid;
 
-const SCRIPT: &str = "read -r _; read -r groups <&1; kill -s KILL -- $groups";
+/// A session's first group has its number. Its other groups, as `timeout` makes, are found in `/proc`.
+const SCRIPT: &str = r#"read -r _; read -r groups <&1; kill -s KILL -- $groups
+[ -z "$groups" ] || for file in /proc/[0-9]*/stat; do
+  read -r stat <"$file" && set -- ${stat##*) } && case " $groups " in *" -$4 "*) kill -s KILL -- "-$3"; esac
+done"#;
 
-static RUNNING: Mutex<(BTreeSet<u32>, Option<Watcher>)> = Mutex::new((BTreeSet::new(), None));
+static RUNNING: Mutex<(BTreeSet<i32>, Option<Watcher>)> = Mutex::new((BTreeSet::new(), None));
 
 struct Watcher {
     list: File,
@@ -33,21 +38,21 @@ impl Watcher {
     }
 }
 
-/// Starts `command` as the leader of a new group, which is watched until [`forget`].
-pub fn spawn(command: &mut Command) -> io::Result<Child> {
+/// Watches the session whose leader `start` gives, until [`forget`].
+pub fn watch(start: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
     // Before the command, so that it never runs unwatched for longer than one write.
     change(|_| {});
-    let child = command.process_group(0).spawn()?;
-    change(|groups| _ = groups.insert(child.id()));
-    Ok(child)
+    let leader = start()?;
+    change(|groups| _ = groups.insert(leader.as_raw_pid()));
+    Ok(leader)
 }
 
-pub fn forget(leader: u32) {
-    change(|groups| _ = groups.remove(&leader));
+pub fn forget(leader: Pid) {
+    change(|groups| _ = groups.remove(&leader.as_raw_pid()));
 }
 
 /// Commands still run where there is no temporary folder to keep the list in.
-fn change(edit: impl FnOnce(&mut BTreeSet<u32>)) {
+fn change(edit: impl FnOnce(&mut BTreeSet<i32>)) {
     let (groups, watcher) = &mut *lock(&RUNNING);
     edit(groups);
     *watcher = watcher.take().or_else(|| Watcher::start().ok());

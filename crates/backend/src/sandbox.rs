@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use abx_client::{
-    Kind, Result, Seconds,
+    Error, Kind, Result, Seconds,
     api::{Command, Commands, Process, Reading, RunOptions},
     protocol::events::{Channel, ProcessEvent},
     transport::Body,
@@ -13,13 +13,19 @@ use futures_util::TryStreamExt;
 use crate::{Job, Outcome};
 
 pub async fn execute(commands: &Commands, job: &Job) -> Outcome {
+    let (outcome, failure) = attempt(commands, job).await;
+    failure.into_iter().fold(outcome, Outcome::failed)
+}
+
+/// With what kept the command from being started, or followed to its end.
+pub(crate) async fn attempt(commands: &Commands, job: &Job) -> (Outcome, Option<Error>) {
     let mut outcome = Outcome::default();
     let followed = follow(commands, job, &mut outcome).await;
     let outcome = outcome.within(job.max_output_bytes);
     match followed {
-        Ok(()) => outcome,
-        Err(error) if matches!(error.kind, Kind::CommandTimeout) => Outcome { timed_out: true, ..outcome },
-        Err(error) => outcome.failed(error),
+        Ok(()) => (outcome, None),
+        Err(error) if matches!(error.kind, Kind::CommandTimeout) => (Outcome { timed_out: true, ..outcome }, None),
+        Err(error) => (outcome, Some(error)),
     }
 }
 

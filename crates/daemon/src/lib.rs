@@ -33,7 +33,7 @@ pub struct Settings {
     pub workdir: PathBuf,
     /// Every command's base environment.
     pub env: BTreeMap<String, String>,
-    /// When a command exits, the rest of its process group is killed.
+    /// When a command exits, the rest of its session is killed.
     pub ends_background_jobs: bool,
 }
 

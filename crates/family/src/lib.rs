@@ -1,8 +1,19 @@
 //! Finds and signals everything that a command has started.
 
-use std::collections::{HashMap, HashSet};
+mod start;
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+pub use self::start::{ChildEnds, Plan, c_strings};
+
+/// How long output is awaited after a command exits, while its pipes stay open. A `tee` that it logs through needs
+/// a moment; a server in the background would never finish.
+pub const LINGER: Duration = Duration::from_millis(250);
 
 /// A process may fork between being found and being killed, so the search is repeated, at most this often.
 const KILL_ROUNDS: usize = 8;
@@ -21,8 +32,7 @@ pub struct Member {
 pub fn of(leader: Pid) -> Vec<Member> {
     let mut family = Vec::new();
     let mut others = HashMap::<i32, Vec<Member>>::new();
-    let names = std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
-    for member in names.filter_map(|name| describe(name.to_str()?.parse().ok()?)) {
+    for member in everyone().filter_map(describe) {
         if member.pid == leader || member.session == leader.as_raw_pid() {
             family.push(member);
         } else {
@@ -54,6 +64,20 @@ pub fn kill(leader: Pid) {
             break;
         }
     }
+}
+
+/// As `kill`, once `leader` has exited. It usually leaves nothing, and then this reads no process's details.
+pub fn kill_survivors(leader: Pid) {
+    let leader_id = leader.as_raw_pid();
+    // SAFETY: it takes and gives plain numbers. A kernel thread's session is 0, which `rustix` does not expect.
+    if everyone().any(|pid| pid != leader_id && unsafe { libc::getsid(pid) } == leader_id) {
+        kill(leader);
+    }
+}
+
+fn everyone() -> impl Iterator<Item = i32> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// Each gets the signal once. One that has exited meanwhile needs none.

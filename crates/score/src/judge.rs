@@ -31,9 +31,18 @@ impl JudgeSettings {
         let owns_key = |provider: &Provider| provider.key_in(host).is_some_and(|own| key.is_none_or(|key| key == own));
         let compatible = self.access.base_url.as_ref().map(|_| Provider::OpenAi);
         let chosen = self.provider.or_else(|| Provider::of_key(key?)).or_else(vendor).or(compatible);
-        chosen.or_else(|| Provider::ALL.into_iter().find(owns_key)).ok_or_else(|| {
-            Kind::Value.error("cannot tell which provider to ask: pass its apiKey, and name it in providers.routes")
+        let chosen = chosen.or_else(|| Provider::ALL.into_iter().find(owns_key));
+        chosen.filter(|&provider| provider != Provider::OpenAi || !self.may_be_another_vendors(host)).ok_or_else(|| {
+            Kind::Value.error("cannot tell which provider to ask: set baseUrl, or name it in providers.routes")
         })
+    }
+
+    /// Many vendors' keys begin as OpenAI's do, and OpenAI serves none of their models.
+    fn may_be_another_vendors(&self, host: &Host) -> bool {
+        let directed =
+            self.provider.is_some() || self.access.base_url.is_some() || Provider::OpenAi.moved(host).is_some();
+        let vendor = self.model.split_once('/').map(|(vendor, _)| Provider::named(vendor));
+        !directed && vendor.is_some_and(|vendor| vendor != Some(Provider::OpenAi))
     }
 }
 
@@ -59,7 +68,7 @@ impl Judge {
             Ok(reply) => reply,
             Err(error) => return Verdict::zero(format!("judge_run_failed: {error}")),
         };
-        match Verdict::find(&reply, &[output, expected.unwrap_or_default()].join("\n")) {
+        match Verdict::find(&reply, output) {
             None => Verdict::zero("judge_parse_failed"),
             Some(Verdict { score, .. }) if !score.is_finite() => Verdict::zero("judge_score_not_finite"),
             Some(Verdict { score, reason }) => {

@@ -54,16 +54,20 @@ impl Provider {
         }
     }
 
+    /// The base URL that the environment gives it.
+    pub(crate) fn moved(self, host: &Host) -> Option<&str> {
+        host.var(&self.variable("API_BASE_URL")).or_else(|| host.var(&self.variable("BASE_URL")))
+    }
+
     /// The URL of the API's `/v1/`, and the key that may go there, if there is one.
     pub(crate) fn locate(self, access: &Access, host: &Host) -> Result<(Url, Option<String>)> {
-        let moved = host.var(&self.variable("API_BASE_URL")).or_else(|| host.var(&self.variable("BASE_URL")));
-        let own = api_root(moved.unwrap_or(self.public_url()))?;
+        let own = api_root(self.moved(host).unwrap_or(self.public_url()))?;
         let url = access.base_url.as_deref().map_or_else(|| Ok(own.clone()), api_root)?;
         let public = Self::ALL.into_iter().find(|it| api_root(it.public_url()).is_ok_and(|it| it.host() == url.host()));
         // The environment's key was not given for whatever `baseUrl` may name.
-        let trusted = url.origin() == own.origin() || public == Some(self) || is_loopback(&url);
+        let trusted = url.origin() == own.origin() || (public == Some(self) && url.scheme() == "https");
         let key = access.key().or(self.key_in(host).filter(|_| trusted));
-        let addressee = if access.base_url.is_some() { public } else { Some(self) };
+        let addressee = if access.base_url.is_some() { public } else { public.or(Some(self)) };
         if let Some((owner, addressee)) = key.and_then(Self::of_key).zip(addressee)
             && owner != addressee
             // Gateways give out keys that begin as OpenAI's do.
@@ -87,8 +91,4 @@ fn api_root(base: &str) -> Result<Url> {
     let base = base.trim().trim_end_matches('/').trim_end_matches("/v1");
     let url = Url::parse(&format!("{base}/v1/")).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| Kind::Value.error("the base URL is not an http(s) URL"))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }

@@ -1,7 +1,7 @@
 //! The statistics of one column of a run.
 
-/// A row passes when its mean score is at least this.
-const PASS_MARK: f64 = 0.5;
+/// A row passes when its mean score is at least a half, which rounding may have left it just short of.
+const PASS_MARK: f64 = 0.5 - 1e-9;
 
 /// All zeros for no values.
 #[derive(Default, serde::Serialize)]

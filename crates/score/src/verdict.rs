@@ -8,6 +8,10 @@ static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\{\s*"score"\s*:\s*([0-9]*\.?[0-9]+)\s*,\s*"reason"\s*:\s*"([^"]*)"\s*\}"#).expect("a valid pattern")
 });
 
+/// What may be a verdict in any spelling, which a judge could tidy into a real one as it quotes it.
+static LOOKALIKE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)score(\W|\\[nrt])*[:=]").expect("a valid pattern"));
+
 #[derive(serde::Serialize)]
 pub struct Verdict {
     pub score: f64,
@@ -19,12 +23,16 @@ impl Verdict {
         Self { score: 0.0, reason: reason.into() }
     }
 
-    /// The first in `reply` that is not a quotation from the `judged` text.
+    /// The first in `reply` that is not a quotation from the `judged` text. Where one might be and the rest disagree,
+    /// there is no telling which is the judge's.
     pub(crate) fn find(reply: &str, judged: &str) -> Option<Self> {
         // In quoting one, a model may undo its escapes and change its spacing.
         let unescaped = judged.replace("\\\"", "\"");
         let planted: HashSet<_> = Self::all(judged).chain(Self::all(&unescaped)).map(|it| it.likeness()).collect();
-        Self::all(reply).find(|verdict| !planted.contains(&verdict.likeness()))
+        let mut own = Self::all(reply).filter(|verdict| !planted.contains(&verdict.likeness()));
+        let first = own.next()?;
+        let disputed = own.any(|other| other.score != first.score) && LOOKALIKE.is_match(judged);
+        (!disputed).then_some(first)
     }
 
     fn all(text: &str) -> impl Iterator<Item = Self> {

@@ -11,7 +11,10 @@ use std::{
 use abx_wire::process::output::From;
 use bytes::{Bytes, BytesMut};
 use rustix::io::Errno;
-use tokio::{io::unix::AsyncFd, time::Instant};
+use tokio::{
+    io::unix::AsyncFd,
+    time::{Instant, timeout},
+};
 
 use super::{Process, events, family, readers::Readers};
 use crate::{feed::Feed, limits::CHUNK_BYTES, rpc::deadline_exceeded};
@@ -49,14 +52,29 @@ pub async fn relay(process: Rc<Process>, mut sources: Vec<Source>, mut deadline:
         }
     };
     sources.iter_mut().for_each(|source| source.drain(readers));
+    if any_open(&sources) {
+        let _ = timeout(family::LINGER, forward_all(&mut sources, readers)).await;
+        sources.iter_mut().for_each(|source| source.drain(readers));
+    }
+    if process.ends_its_jobs {
+        // A session keeps its number from reuse while it has a member.
+        family::kill_survivors(process.pid);
+    }
     readers.send(&events::ended(outcome));
     readers.finish();
     drop((process, deadline));
 
     // Children in the background may still write, and a closed pipe would kill them.
-    let nobody = Readers::default();
-    while sources.iter().any(|source| source.fd.is_some()) {
-        forward_some(&mut sources, &nobody).await;
+    forward_all(&mut sources, &Readers::default()).await;
+}
+
+fn any_open(sources: &[Source]) -> bool {
+    sources.iter().any(|source| source.fd.is_some())
+}
+
+async fn forward_all(sources: &mut [Source], readers: &Readers) {
+    while any_open(sources) {
+        forward_some(sources, readers).await;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{ffi::CString, io, os::fd::OwnedFd, rc::Rc};
 
+use abx_family::ChildEnds;
 use abx_wire::process::{Pty, output::From};
 use rustix::{
     pipe::{PipeFlags, pipe_with},
@@ -17,16 +18,6 @@ pub struct Stdio {
     pub child: ChildEnds,
     pub stdin: Stdin,
     pub sources: Vec<Source>,
-}
-
-pub enum ChildEnds {
-    Pipes {
-        stdin: Option<OwnedFd>,
-        stdout: OwnedFd,
-        stderr: OwnedFd,
-    },
-    /// The path: opening it is what makes it the child's controlling terminal.
-    Terminal(CString),
 }
 
 impl Stdio {

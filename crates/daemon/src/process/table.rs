@@ -13,7 +13,7 @@ use abx_wire::{
     Code, Status,
     process::{Listed, Selector, selector::By},
 };
-use rustix::process::{Signal, WaitOptions, WaitStatus, kill_process_group};
+use rustix::process::{WaitOptions, WaitStatus};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Process, events::Outcome};
@@ -101,10 +101,6 @@ impl Table {
         }
         let outcome = Outcome { status, out_of_memory: crate::supervisor::take_out_of_memory(pid) };
         let Some(process) = self.running.borrow_mut().remove(&pid) else { return };
-        if process.ends_its_group {
-            // A group keeps its number from reuse while it has a member, and nothing has been started since the reaping.
-            let _ = kill_process_group(process.pid, Signal::KILL);
-        }
         let _ = process.exit.set(outcome);
         let mut exits = self.exits.borrow_mut();
         while exits.len() >= MAX_RETAINED_EXITS || exits.front().is_some_and(|exit| exit.at.elapsed() >= EXIT_RETENTION)

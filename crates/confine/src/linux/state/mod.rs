@@ -30,12 +30,14 @@ use super::{Env, sys};
 use crate::Error;
 
 const FORMAT: &str = "1";
+const FORMAT_FILE: &str = "format";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StateFolder {
     pub sandboxes: Shelf,
     pub snapshots: Shelf,
     pub grants: Grants,
+    pub format_file: PathBuf,
 }
 
 impl StateFolder {
@@ -54,6 +56,7 @@ impl StateFolder {
             sandboxes: Shelf::at(part("sandboxes")?),
             snapshots: Shelf::at(part("snapshots")?),
             grants: Grants(part("grants")?),
+            format_file: root.join(FORMAT_FILE),
         })
     }
 }
@@ -94,7 +97,7 @@ fn check_private(folder: &Path) -> Result<(), Error> {
 }
 
 fn check_format(root: &Path) -> Result<(), Error> {
-    let path = root.join("format");
+    let path = root.join(FORMAT_FILE);
     match if_present(fs::read(&path)).on("read", &path)?.as_deref().map(String::from_utf8_lossy) {
         Some(found) if found.trim() == FORMAT => Ok(()),
         Some(found) => Err(Error::State(format!(

@@ -102,7 +102,7 @@ unsafe fn launch(job: &Job, slot: &Slot, stored: &mut Stored) -> Result<(Child, 
     }
     let workspace = if let Task::Attach(workspace) = &job.task { Some(workspace) } else { None };
     let secrets = workspace.map(|_| home_secrets(&job.host_env, &spec.mounts)).unwrap_or_default();
-    let mut private = vec![state.sandboxes.path(), state.snapshots.path(), state.grants.path()];
+    let mut private = vec![state.sandboxes.path(), state.snapshots.path(), state.grants.path(), &state.format_file];
     private.extend(secrets.iter().map(PathBuf::as_path));
     view.grant(&spec.mounts, &private, &slot.path)?;
     if let Some(workspace) = workspace {

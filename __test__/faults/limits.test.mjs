@@ -12,6 +12,7 @@ import { readUntil, scratch } from "../support/target.mjs";
 const MIB = 1 << 20;
 const SLOW = { timeout: 180_000 };
 const withinMemory = (mib) => ["sh", "-c", `ulimit -d ${mib << 10} && exec "$@"`, "sh"];
+const many = (item, count) => `[${`${item},`.repeat(count)}${item}]`;
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
 
 function* endless(...first) {
@@ -23,8 +24,13 @@ function* endless(...first) {
 const gzipBomb = () => Buffer.concat(Array(1024).fill(gzipSync(Buffer.alloc(MIB))));
 
 describe("a server that sends too much", () => {
-  const [START, LIST, READ] = [processRpc("Start"), filesRpc("ListDir"), "GET /files"];
-  const CALLS = { [START]: ["commands", "run"], [LIST]: ["files", "list"], [READ]: ["files", "readBytes"] };
+  const [START, LIST, STAT, READ] = [processRpc("Start"), filesRpc("ListDir"), filesRpc("Stat"), "GET /files"];
+  const CALLS = {
+    [START]: ["commands", "run"],
+    [LIST]: ["files", "list"],
+    [STAT]: ["files", "getInfo"],
+    [READ]: ["files", "readBytes"],
+  };
 
   /** How the call for `route` ends, in a process with 1 GiB and a time limit. */
   async function outcomeOf(route, reply) {
@@ -37,11 +43,19 @@ describe("a server that sends too much", () => {
         (error) => `${error.name}: ${error.message}`,
       );
     };
-    return (await inNewProcess(call, [ID, signIn(server), ...CALLS[route]], { under: withinMemory(1024) })).result;
+    return (
+      await inNewProcess(call, [ID, signIn(server), ...CALLS[route]], { under: withinMemory(1024), timeout: 60_000 })
+    ).result;
   }
 
   const deepEvent = () => frame(Buffer.from(`{"event":{"end":{"status":${nested(100_000)}}}}`));
+  const denseEvent = () => frame(Buffer.from(`{"event":{"start":{"x":${many(0, 16e6)}}}}`));
+  const denseProto = () => ({ headers: { "content-type": "application/proto" }, body: Buffer.alloc(32e6, "\n\0") });
   test.for([
+    ["a dense event", START, () => streamOf(denseEvent()), /^NetworkError: .*1000000 values/],
+    ["a dense reply", STAT, () => ({ body: `{"x":${many(0, 16e6)}}` }), /^NetworkError: .*1000000 values/],
+    ["a dense listing", LIST, () => ({ body: `{"entries":${many("{}", 6e6)}}` }), /^NetworkError: .*600000 entries/],
+    ["a dense protobuf listing", LIST, denseProto, /^NetworkError: .*600000 entries/],
     ["a frame", START, () => ({ body: endless(Buffer.from([0, 4, 0, 0, 1])) }), /^NetworkError: .*limit of 67108864/],
     ["a compressed frame", START, () => streamOf(frame(gzipBomb(), 1)), /^NetworkError: .*compressed/],
     ["an error body", START, () => ({ status: 400, body: endless("no") }), /^EnvdRpcError: .*HTTP 400\): no$/],
@@ -50,7 +64,7 @@ describe("a server that sends too much", () => {
     ["a file of no stated size", READ, () => ({ body: endless() }), /^FileOperationError: .*256 MiB.*readStream/],
     ["a deep event", START, () => streamOf(frames.start(7), deepEvent()), /^NetworkError: .*recursion limit/],
     ["a deep listing", LIST, () => ({ body: `{"entries":[{"size":${nested(100_000)}}]}` }), /^NetworkError: /],
-  ])("is refused: %s", async ([, route, reply, refusal]) => {
+  ])("is refused: %s", SLOW, async ([, route, reply, refusal]) => {
     expect(await outcomeOf(route, reply())).toMatch(refusal);
   });
 

@@ -131,6 +131,7 @@ test("merges trials, counting a failed one as 0", async () => {
   const dataset = [{ input: "flaky", metadata: { id: 1 } }, { input: "never" }];
   const hooks = { afterRow: (row, index) => (seen[index] = row.metadata) };
   const { rows } = await create({ dataset, agent, trials: 3, hooks }).run({ classify: () => "x" });
+  const down = { source: "agent", reason: "down" };
   const shared = { durationMs: expect.any(Number), trialCount: 3 };
   expect(rows).toStrictEqual([
     {
@@ -139,9 +140,19 @@ test("merges trials, counting a failed one as 0", async () => {
       output: "1",
       scores: [{ name: "number", score: 0.5, reason: "mean of 3 trials" }],
       meanScore: 0.5,
+      trialFailures: [down],
       ...shared,
     },
-    { index: 1, input: "never", output: "", scores: [], meanScore: 0, error: "down", ...shared },
+    {
+      index: 1,
+      input: "never",
+      output: "",
+      scores: [],
+      meanScore: 0,
+      error: "down",
+      trialFailures: [down, down, down],
+      ...shared,
+    },
   ]);
   expect([seen.length, seen[1], seen[5]]).toEqual([
     6,
@@ -228,6 +239,24 @@ test("assertEval has inclusive bounds, and lists every miss", async () => {
   expect(strict).toThrow(EvalThresholdError);
   expect(strict).toThrow(expect.objectContaining({ evalName: "test", failures }));
   expect(() => assertEval(run, { minMean: 1 })).toThrow('Did you mean "minMeanScore"?');
+});
+
+test("rounding does not miss a bound", async () => {
+  const run = await create({ dataset: entries(...Array(10).fill("0.8")) }).run();
+  assertEval(run, { minMeanScore: 0.8, perScorer: { number: 0.8 } });
+  expect(() => assertEval(run, { minMeanScore: 0.800001 })).toThrow(EvalThresholdError);
+  expect(formatRun(await create({ dataset: entries(String(0.7 - 0.2)) }).run())).not.toContain("failures");
+});
+
+test("formatRun counts the failures of trials", async () => {
+  const agent = ({ input, metadata }) => (input === "1" ? input : metadata.__evalTrial ? "0" : fail("down"));
+  const run = await create({ dataset: entries("1", "flaky"), agent, trials: 3 }).run();
+  expect(run.rows[0]).not.toHaveProperty("trialFailures");
+  expect(formatRun(run)).toContain("0 errors, 1 failed trial\n");
+  expect(formatRun(run).split("\n").slice(-2)).toEqual([
+    "2         number  1     scored below 0.5",
+    "1         agent   1     down",
+  ]);
 });
 
 test("formatRun shows the scorers and the commonest failures", async () => {

@@ -22,7 +22,7 @@ describe("loadJsonl", () => {
     ["{}\n\n{", 3, "invalid JSON"],
     ["[\n{}\n]", 1, "invalid JSON; this opens an array, and JSONL has one object on each line"],
     ["{}\r{}\r", 1, "invalid JSON; save the file with LF or CRLF line endings"],
-    ["[]", 1, "not a JSON object"],
+    ["[]", 1, "not a JSON object; this opens an array, and JSONL has one object on each line"],
     ["{}\nnull", 2, "not a JSON object"],
     [Buffer.from('{"a":"é"}', "latin1"), 1, "not UTF-8 text; save the file as UTF-8"],
     [Buffer.from("\ufeff{}", "utf16le"), 1, "not UTF-8 text; save the file as UTF-8"],
@@ -36,6 +36,9 @@ describe("loadJsonl", () => {
     const options = { map: (raw, line) => [raw.a, line], tolerateTrailingPartialLine: true };
     expect(loadJsonl(fileWith('\n{"a":1}\n{"a'), options)).toEqual([[1, 2]]);
     expect(() => loadJsonl(fileWith('{"a\n'), options)).toThrow("line 1: invalid JSON");
+    expect(() => loadJsonl(fileWith('[{"a":1}]'), options)).toThrow("line 1: not a JSON object; this opens an array");
+    expect(() => loadJsonl(fileWith("{}\n7"), options)).toThrow("line 2: not a JSON object");
+    expect(() => loadJsonl(fileWith("{}\r{}\r"), options)).toThrow("LF or CRLF");
   });
 });
 
@@ -47,11 +50,12 @@ describe("persist", () => {
     { ...aggregate, durationMsP50: 0, durationMsP95: 0 },
   ];
 
-  async function resume(path, options) {
+  async function resume(path, options, persist, signal) {
     const agent = vi.fn(options?.agent ?? (({ input, metadata }) => (metadata?.__evalTrial ? "0" : input)));
     const scorers = [(output) => ({ score: Number(output) })];
     const run = await Eval.create({ name: "stored", dataset: DATASET, scorers, ...options, agent }).run({
-      persist: { path, key, resume: true },
+      persist: { path, key, resume: true, ...persist },
+      signal,
     });
     return { run, asked: agent.mock.calls.map(([{ input }]) => input) };
   }
@@ -59,7 +63,8 @@ describe("persist", () => {
   test("writes private, versioned lines", async () => {
     const path = join(scratch(), "new/rows.jsonl");
     const { run } = await resume(path, { concurrency: 1 });
-    expect(loadJsonl(path)).toEqual(run.rows.map((row) => ({ formatVersion: 1, key: row.input, trial: 0, ...row })));
+    const header = { formatVersion: 1, name: "stored", series: expect.stringMatching(/^[\da-f-]{36}$/) };
+    expect(loadJsonl(path)).toEqual(run.rows.map((row) => ({ ...header, key: row.input, trial: 0, ...row })));
     expect([path, dirname(path)].map((it) => statSync(it).mode & 0o777)).toEqual([0o600, 0o700]);
     expect((await resume(path)).run.aggregate).toEqual(run.aggregate);
   });
@@ -105,7 +110,11 @@ describe("persist", () => {
 
   test("takes bare rows, and refuses a later format before any work", async () => {
     const row = { index: 1, input: "0.5", output: "0.5", scores: [{ name: "scorer-0", score: 0.5 }], durationMs: 9 };
-    expect((await resume(fileWith(`${JSON.stringify(row)}\n{"other":1}`))).asked).toEqual(["1", "1", "0.25"]);
+    const path = fileWith(`${JSON.stringify({ ...row, expected: "沙" })}\n{"other":1}`);
+    expect((await resume(path)).asked).toEqual(["1", "1", "0.25"]);
+    expect((await resume(path)).asked).toEqual([]);
+    await resume(path, { dataset: [{ input: "1" }] }, { resume: false });
+    expect((await resume(path)).asked).toEqual(["0.5", "1", "0.25"]);
     await expect(resume(fileWith('{"formatVersion":2}'), { agent: expect.unreachable })).rejects.toThrow(
       "format version 2",
     );
@@ -115,6 +124,62 @@ describe("persist", () => {
     const [path, dataset] = [fileWith(""), [{ input: "1", expected: 1n }]];
     await resume(path, { dataset });
     expect(await resume(path, { dataset })).toMatchObject({ asked: [], run: { rows: [{ expected: 1n }] } });
+    expect(loadJsonl(path)).toMatchObject([{ expectedOmitted: true }]);
+  });
+
+  const ONE = [{ input: "1" }];
+  const scorer = (name, score) => ({ name, score: vi.fn(() => ({ score })) });
+  const scoresOf = ({ run }) => run.rows[0].scores.map(({ score }) => score);
+
+  test.each(["scorer_threw", "judge_run_failed", "judge_threw"])(
+    "retries only the scorer that gave %s",
+    async (why) => {
+      const [path, first, second] = [fileWith(""), scorer("judge", 0.25), scorer("judge", 1)];
+      first.score.mockReturnValueOnce({ score: 0, reason: `${why}: 503` });
+      const options = { dataset: ONE, scorers: [first, second] };
+      await resume(path, options);
+      await resume(path, options);
+      const last = await resume(path, { ...options, scorers: [scorer("added", 0.5), first, second] });
+      expect([last.asked, scoresOf(last)]).toEqual([[], [0.5, 0.25, 1]]);
+      expect([first, second].map(({ score }) => score.mock.calls.length)).toEqual([2, 1]);
+    },
+  );
+
+  test("a bare scorer does not take the score of the one whose place it took", async () => {
+    const [path, zero, one] = [fileWith(""), () => ({ score: 0 }), () => ({ score: 1 })];
+    await resume(path, { dataset: ONE, scorers: [one] });
+    expect(scoresOf(await resume(path, { dataset: ONE, scorers: [zero, one] }))).toEqual([0, 1]);
+  });
+
+  test.each([{}, { big: 1n }])("scores again when expected changes %#", async (metadata) => {
+    const [path, score] = [fileWith(""), vi.fn((output, expected) => ({ score: Number(output === expected) }))];
+    const against = (expected) => resume(path, { dataset: [{ input: "1", expected, metadata }], scorers: [score] });
+    await against("2");
+    expect(await against("1")).toMatchObject({ asked: [], run: { aggregate: { meanScore: 1 } } });
+    await against("1");
+    expect(score).toHaveBeenCalledTimes(2);
+  });
+
+  test("resumes only the last series of its own name", async () => {
+    const [path, controller] = [fileWith(""), new AbortController()];
+    const says = (output, rest) => ({ dataset: DATASET.slice(0, 2), concurrency: 1, agent: () => output, ...rest });
+    const outputs = async (options) => (await resume(path, options)).run.rows.map((row) => row.output);
+    await resume(path, says("old"));
+    await resume(
+      path,
+      says("new", { hooks: { afterRow: () => controller.abort() } }),
+      { resume: false },
+      controller.signal,
+    );
+    expect(await outputs(says("other", { name: "other" }))).toEqual(["other", "other"]);
+    expect(await outputs(says("resumed"))).toEqual(["new", "resumed"]);
+    expect(await outputs(says("unused"))).toEqual(["new", "resumed"]);
+  });
+
+  test("keyed by index, more trials run only the new ones", async () => {
+    const [path, byIndex] = [fileWith(""), { key: ({ index }) => index }];
+    await resume(path, { trials: 2 }, byIndex);
+    expect((await resume(path, { trials: 3 }, byIndex)).asked).toEqual(["1", "0.5", "1", "0.25"]);
   });
 
   test("a file that cannot be written warns once", async () => {

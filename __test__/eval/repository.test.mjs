@@ -33,6 +33,21 @@ test("verifyGate says why it failed, and runs nothing outside the repository", a
   });
 });
 
+test("verifyGate ignores CDPATH", async () => {
+  const [local, elsewhere] = [new LocalSandbox({ workDir: scratch() }), scratch()];
+  await local.execute(`mkdir repo '${elsewhere}/repo' && touch repo/here`);
+  const sandbox = { execute: (line) => local.execute(`CDPATH='${elsewhere}'; ${line}`) };
+  expect(await gate("repo", "test -e here", { sandbox })).toEqual({ score: 1 });
+});
+
+test.each([
+  [{ timeoutMs: 50 }, "sleep 30", /^exit=\d+ .*timed out/],
+  [{ maxOutputBytes: 9 }, "printf %099d 0; false", /^exit=\d+ .*maxOutputBytes/],
+])("verifyGate names the limit in %j", async (limit, line, reason) => {
+  const sandbox = new LocalSandbox(limit);
+  expect(await gate(scratch(), line, { sandbox })).toEqual({ score: 0, reason: expect.stringMatching(reason) });
+});
+
 test("captureArtifact gives a patch that applies, or says that it has none", async () => {
   const workDir = scratch();
   const sandbox = new LocalSandbox({ workDir });
@@ -70,6 +85,7 @@ onLinux("the example grades its patches", async () => {
     "fail sorts-as-text",
     "fail stale",
     "fail rewrites-the-tests",
+    "fail exits-early",
   ]);
   expect(stdout).toContain("Read-only file");
 });

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { Eval, formatRun, Scorers } from "abx-native/eval";
 import { createSandboxBackend } from "abx-native/sandbox";
 
+const CANDIDATES = ["sorts-a-copy", "sorts-in-place", "sorts-as-text", "stale", "rewrites-the-tests", "exits-early"];
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 async function passesChecks(patch) {
@@ -32,9 +33,7 @@ async function passesChecks(patch) {
 
 const run = await Eval.create({
   name: "median",
-  dataset: ["sorts-a-copy", "sorts-in-place", "sorts-as-text", "stale", "rewrites-the-tests"].map((input) => ({
-    input,
-  })),
+  dataset: CANDIDATES.map((input) => ({ input })),
   // A real agent would write the patch here.
   agent: ({ input }) => readFile(here(`candidates/${input}.patch`), "utf8"),
   scorers: [{ name: "checks", score: passesChecks }],

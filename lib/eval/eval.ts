@@ -1,9 +1,9 @@
 import { aggregate } from "./aggregate.js";
 import { callHook, warn } from "./failures.js";
-import { type Finished, Journal } from "./journal.js";
+import { Journal } from "./journal.js";
 import { checkEval, checkRun, entriesOf, namedScorers } from "./options.js";
 import { Progress } from "./progress.js";
-import { ask, rowOf, scoreAll } from "./row.js";
+import { ask, reusableScores, rowOf, scoreAll } from "./row.js";
 import { expand, merge, type Trial } from "./trials.js";
 import type { EvalOptions, EvalRowResult, EvalRun, EvalRunOptions, NamedScorer } from "./types.js";
 
@@ -54,7 +54,7 @@ export class Eval {
     const [startedAt, trials] = [Date.now(), this.#options.trials ?? 1];
     const entries = await entriesOf(dataset);
     const all = expand(entries, trials);
-    const journal = options.persist ? new Journal(options.persist, all) : undefined;
+    const journal = options.persist ? new Journal(name, options.persist, all) : undefined;
     callHook("beforeRun", () => hooks?.beforeRun?.({ name, totalEstimate: entries.length }));
     const rows = merge(entries, trials, await this.#runTrials(all, journal, options));
     const endedAt = Date.now();
@@ -72,7 +72,7 @@ export class Eval {
   }
 
   async #runTrials(trials: Trial[], journal: Journal | undefined, options: EvalRunOptions) {
-    const { name, hooks, concurrency } = this.#options;
+    const { name, agent, hooks, concurrency } = this.#options;
     const progress = (options.progress ?? process.stderr.isTTY) ? new Progress(name, trials.length) : undefined;
     const results = Array.from<EvalRowResult | undefined>({ length: trials.length });
     const queue = trials.values();
@@ -80,9 +80,13 @@ export class Eval {
       let turnBegan = performance.now();
       for (const trial of queue) {
         const finished = journal?.finished(trial);
-        const restored = finished && this.#scoredAlike(finished) ? finished : undefined;
+        const kept = finished && reusableScores(this.#scorers, finished.scores);
+        const restored = kept?.every(Boolean);
         if (!restored && options.signal?.aborted) continue;
-        const row = rowOf(trial.index, trial.entry, restored ?? (await this.#attempt(trial, finished)));
+        const answer = finished ?? (await ask(agent, trial.entry));
+        const scores =
+          "error" in answer ? [] : await scoreAll(this.#scorers, answer.output, trial.entry.expected, kept);
+        const row = rowOf(trial.index, trial.entry, { ...answer, scores });
         classify(row, options);
         results[trial.index] = row;
         progress?.add(row);
@@ -103,16 +107,6 @@ export class Eval {
       progress?.end();
     }
     return results;
-  }
-
-  /** An output that was stored under other scorers is scored again, without asking the agent. */
-  async #attempt({ entry }: Trial, finished: Finished | undefined) {
-    const answer = finished ?? (await ask(this.#options.agent, entry));
-    return { ...answer, scores: "error" in answer ? [] : await scoreAll(this.#scorers, answer.output, entry.expected) };
-  }
-
-  #scoredAlike({ scores }: Finished): boolean {
-    return scores.length === this.#scorers.length && scores.every(({ name }, at) => name === this.#scorers[at]!.name);
   }
 }
 

@@ -7,34 +7,54 @@ import type { Trial } from "./trials.js";
 import type { EvalRowResult, PersistOptions } from "./types.js";
 
 const FORMAT_VERSION = 1;
+/** The series of bare rows, and of the runs that resume them. It comes before any other. */
+const BARE_SERIES = "bare";
 
 /** A line with no version is a bare row, as `@theokit/sdk` writes them. */
-type Line = EvalRowResult & { formatVersion?: number; key?: string; trial?: number };
+interface Line extends EvalRowResult {
+  formatVersion?: number;
+  name?: string;
+  /** Shared by a run and those that resume it. */
+  series?: string;
+  key?: string;
+  trial?: number;
+  /** `expected` has no JSON form, and was left out. */
+  expectedOmitted?: boolean;
+}
 export type Finished = Pick<EvalRowResult, "output" | "scores" | "durationMs">;
+type Stored = Finished & { expectedJson: string | undefined | null };
 
 export class Journal {
   readonly #options: PersistOptions;
+  readonly #name: string;
+  readonly #series: string;
   /** By the trials' indexes. */
   readonly #keys: string[];
-  readonly #finished: Map<number, Finished>;
+  readonly #finished: Map<number, Stored>;
   #file: number | undefined;
   #warned = false;
 
   /** Throws for a bad key or an unreadable file, before any row is paid for. */
-  constructor(options: PersistOptions, trials: Trial[]) {
+  constructor(name: string, options: PersistOptions, trials: Trial[]) {
+    this.#name = name;
     this.#options = options;
-    this.#keys = trials.map(({ index, entry }) => this.#keyOf({ ...entry, index }));
-    this.#finished = options.resume ? this.#match(trials) : new Map();
+    this.#keys = trials.map(({ entryIndex, entry }) => this.#keyOf({ ...entry, index: entryIndex }));
+    const resumed = options.resume ? lastSeries(options.path, name) : undefined;
+    this.#series = resumed?.series ?? crypto.randomUUID();
+    this.#finished = resumed ? this.#match(trials, resumed.lines) : new Map();
   }
 
-  finished({ index }: Trial): Finished | undefined {
-    return this.#finished.get(index);
+  /** Without its scores, if they were given against another `expected`. */
+  finished({ index, entry }: Trial): Finished | undefined {
+    const stored = this.#finished.get(index);
+    return stored && stored.expectedJson !== jsonOf(entry.expected) ? { ...stored, scores: [] } : stored;
   }
 
   /** The line is with the kernel when this returns, so it outlives the process. A failure only warns, once. */
   append({ index, trial }: Trial, row: EvalRowResult): void {
     try {
-      const line = serialize({ formatVersion: FORMAT_VERSION, key: this.#keys[index], trial, ...row });
+      const run = { formatVersion: FORMAT_VERSION, name: this.#name, series: this.#series };
+      const line = serialize({ ...run, key: this.#keys[index], trial, ...row });
       appendFileSync((this.#file ??= this.#open()), `${line}\n`);
     } catch (error) {
       // Part of the line may be there, which opening the file again puts right.
@@ -66,38 +86,55 @@ export class Journal {
   }
 
   /** Each stored row stands for one trial. Among those with the same key, its own index has first claim. */
-  #match(trials: Trial[]): Map<number, Finished> {
-    const stored = this.#read();
-    const finished = new Map<number, Finished>();
+  #match(trials: Trial[], lines: Line[]): Map<number, Stored> {
+    const stored = this.#latest(lines);
+    const finished = new Map<number, Stored>();
     const sameKey = ({ index, trial, entry }: Trial) => stored.get(identity(this.#keys[index]!, trial, entry.input));
     const claim = (trial: Trial, storedIndex: number | undefined) => {
       const rows = sameKey(trial);
       const row = rows?.get(storedIndex!);
       if (row && rows?.delete(storedIndex!)) finished.set(trial.index, row);
     };
-    for (const trial of trials) claim(trial, trial.index);
+    for (const trial of trials) claim(trial, trial.entryIndex);
     for (const trial of trials) if (!finished.has(trial.index)) claim(trial, sameKey(trial)?.keys().next().value);
     return finished;
   }
 
-  /** The latest of each row that finished, by identity and then by index. */
-  #read(): Map<string, Map<number, Finished>> {
-    const stored = new Map<string, Map<number, Finished>>();
-    for (const parsed of parseLines(contentOf(this.#options.path))) {
-      if (!("object" in parsed)) continue;
-      const line = parsed.object as unknown as Line;
-      if ((line.formatVersion ?? FORMAT_VERSION) !== FORMAT_VERSION) {
-        const found = `${this.#options.path}, line ${parsed.number}, has format version ${line.formatVersion}`;
-        throw new Error(`${found}, and this release reads version ${FORMAT_VERSION}. Upgrade abx-native.`);
-      }
-      if (!isFinished(line)) continue;
-      const { index, input, expected, metadata, output, scores, durationMs } = line;
+  /** The latest of each row that finished, by identity and then by its entry's index. */
+  #latest(lines: Line[]): Map<string, Map<number, Stored>> {
+    const stored = new Map<string, Map<number, Stored>>();
+    for (const line of lines.filter(isFinished)) {
+      const { input, expected, metadata, output, scores, durationMs } = line;
+      const index = Number(metadata?.__evalRowIndex ?? line.index);
       const key = line.key ?? this.#keyOf({ index, input, expected, metadata });
       const id = identity(key, line.trial ?? Number(metadata?.__evalTrial ?? 0), input);
-      stored.set(id, (stored.get(id) ?? new Map()).set(index, { output, scores, durationMs }));
+      const expectedJson = line.expectedOmitted ? null : jsonOf(expected);
+      stored.set(id, (stored.get(id) ?? new Map()).set(index, { output, scores, durationMs, expectedJson }));
     }
     return stored;
   }
+}
+
+/** The lines of the series that the eval of this name wrote to last. */
+function lastSeries(path: string, name: string): { series: string; lines: Line[] } | undefined {
+  const bySeries = new Map<string, Line[]>();
+  let last = BARE_SERIES;
+  for (const parsed of parseLines(contentOf(path))) {
+    if (!("object" in parsed)) continue;
+    const line = parsed.object as unknown as Line;
+    if ((line.formatVersion ?? FORMAT_VERSION) !== FORMAT_VERSION) {
+      const found = `${path}, line ${parsed.number}, has format version ${line.formatVersion}`;
+      throw new Error(`${found}, and this release reads version ${FORMAT_VERSION}. Upgrade abx-native.`);
+    }
+    let series = BARE_SERIES;
+    if (line.formatVersion != null) {
+      if (line.name !== name || typeof line.series !== "string") continue;
+      series = last = line.series;
+    }
+    (bySeries.get(series) ?? bySeries.set(series, []).get(series)!).push(line);
+  }
+  const lines = bySeries.get(last);
+  return lines && { series: last, lines };
 }
 
 /** With the input, since an answer to some other question is no answer to this one. */
@@ -119,11 +156,21 @@ function contentOf(path: string): Buffer {
   }
 }
 
-function serialize(line: Line): string {
+/** Null for what has no JSON form: a bigint or a cycle. */
+function jsonOf(value: unknown): string | undefined | null {
   try {
-    return JSON.stringify(line);
+    return JSON.stringify(value);
   } catch {
-    // A bigint or a cycle. Resuming takes these two from the dataset anyway.
-    return JSON.stringify({ ...line, expected: undefined, metadata: undefined });
+    return null;
   }
+}
+
+function serialize(line: Line): string {
+  const whole = jsonOf(line);
+  if (whole) return whole;
+  // Resuming takes these two from the dataset anyway.
+  const stripped = { ...line };
+  if (jsonOf(line.metadata) === null) delete stripped.metadata;
+  if (jsonOf(line.expected) === null) Object.assign(stripped, { expected: undefined, expectedOmitted: true });
+  return JSON.stringify(stripped);
 }

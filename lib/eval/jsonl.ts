@@ -19,8 +19,11 @@ export interface LoadJsonlOptions<T> {
   tolerateTrailingPartialLine?: boolean;
 }
 
-type Line = { number: number; unfinished: boolean } & ({ object: Record<string, unknown> } | { problem: string });
+/** `maybeCut` if a writer that was killed could have left such a line. */
+type Parsed = { object: Record<string, unknown> } | { problem: string; maybeCut?: boolean };
+type Line = { number: number; unfinished: boolean } & Parsed;
 
+const ARRAY_HINT = "this opens an array, and JSONL has one object on each line";
 const NEWLINE = 0x0a;
 /** It drops a byte order mark. */
 const UTF8 = new TextDecoder("utf-8", { fatal: true });
@@ -36,23 +39,25 @@ export function* parseLines(bytes: Buffer): Iterable<Line> {
   }
 }
 
-function parse(line: Buffer) {
+function parse(line: Buffer): Parsed | undefined {
   let text: string | undefined;
   try {
     text = UTF8.decode(line);
     if (!text.trim()) return undefined;
     const value: unknown = JSON.parse(text);
-    const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
+    if (Array.isArray(value)) return { problem: `not a JSON object; ${ARRAY_HINT}` };
+    const isObject = typeof value === "object" && value !== null;
     return isObject ? { object: value as Record<string, unknown> } : { problem: "not a JSON object" };
   } catch {
-    return { problem: problemWith(text?.trim()) };
+    return problemWith(text?.trim());
   }
 }
 
-function problemWith(text: string | undefined): string {
-  if (text === undefined) return "not UTF-8 text; save the file as UTF-8";
-  if (text === "[") return "invalid JSON; this opens an array, and JSONL has one object on each line";
-  return text.includes("}\r{") ? "invalid JSON; save the file with LF or CRLF line endings" : "invalid JSON";
+function problemWith(text: string | undefined): Parsed {
+  if (text === undefined) return { problem: "not UTF-8 text; save the file as UTF-8", maybeCut: true };
+  if (text === "[") return { problem: `invalid JSON; ${ARRAY_HINT}` };
+  if (/\}\r+\{/.test(text)) return { problem: "invalid JSON; save the file with LF or CRLF line endings" };
+  return { problem: "invalid JSON", maybeCut: true };
 }
 
 /** The objects of a UTF-8 file that has one on each line. A bad line throws `JsonlParseError`. */
@@ -62,7 +67,7 @@ export function loadJsonl<T = Record<string, unknown>>(path: string | URL, optio
   for (const line of parseLines(readFileSync(path))) {
     if ("object" in line) {
       items.push(options?.map ? options.map(line.object, line.number) : (line.object as T));
-    } else if (!(line.unfinished && options?.tolerateTrailingPartialLine)) {
+    } else if (!(line.unfinished && line.maybeCut && options?.tolerateTrailingPartialLine)) {
       throw new JsonlParseError(`line ${line.number}: ${line.problem}`, line.number);
     }
   }

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { failuresOf } from "./row.js";
 import type { EvalRowResult, EvalRun } from "./types.js";
 
 const SHOWN_REASONS = 5;
@@ -8,8 +9,10 @@ const LONGEST_CELL = 70;
 /** A run as text: its totals, each scorer's statistics, and the commonest reasons for failure. */
 export function formatRun({ name, aggregate, rows, durationMs }: EvalRun): string {
   const { totalRows, errorRows, meanScore, medianScore, passRatio, durationMsP50, durationMsP95 } = aggregate;
+  const failedTrials = rows.flatMap((row) => row.trialFailures ?? []).filter(({ source }) => source === "agent").length;
+  const errors = counted(errorRows, "error") + (failedTrials > 0 ? `, ${counted(failedTrials, "failed trial")}` : "");
   const totals = [
-    `${plain(name)}: ${counted(totalRows, "row")} in ${(durationMs / 1000).toFixed(1)} s, ${counted(errorRows, "error")}`,
+    `${plain(name)}: ${counted(totalRows, "row")} in ${(durationMs / 1000).toFixed(1)} s, ${errors}`,
     `mean ${meanScore.toFixed(3)}, median ${medianScore.toFixed(3)}, ${(passRatio * 100).toFixed(1)}% passed`,
     `agent time p50 ${durationMsP50} ms, p95 ${durationMsP95} ms`,
   ];
@@ -27,20 +30,19 @@ export function formatRun({ name, aggregate, rows, durationMs }: EvalRun): strin
 
 function commonestFailures(rows: EvalRowResult[]): string[][] {
   const groups = new Map<string, { source: string; reason: string; indexes: number[] }>();
-  for (const { index, error, scores } of rows) {
-    const failures =
-      error === undefined ? scores.filter(({ score }) => score < 0.5) : [{ name: "agent", reason: error }];
-    for (const { name: source, reason: given } of failures) {
+  for (const row of rows) {
+    for (const { source, reason: given } of row.trialFailures ?? failuresOf(row)) {
       // Reasons that differ only in a measurement are one reason.
-      const reason = plain(given ?? "scored below 0.5").replace(/^(sim|cos|abs_diff)=.*/, "$1=…");
+      const reason = plain(given).replace(/^(sim|cos|abs_diff)=.*/, "$1=…");
       const key = `${source}\n${reason}`;
       if (!groups.has(key)) groups.set(key, { source, reason, indexes: [] });
-      groups.get(key)!.indexes.push(index);
+      groups.get(key)!.indexes.push(row.index);
     }
   }
   const commonest = [...groups.values()].sort((a, b) => b.indexes.length - a.indexes.length).slice(0, SHOWN_REASONS);
   return commonest.map(({ source, reason, indexes }) => {
-    const shown = indexes.slice(0, SHOWN_ROWS).join(", ") + (indexes.length > SHOWN_ROWS ? ", …" : "");
+    const distinct = [...new Set(indexes)];
+    const shown = distinct.slice(0, SHOWN_ROWS).join(", ") + (distinct.length > SHOWN_ROWS ? ", …" : "");
     return [String(indexes.length), source, shown, reason];
   });
 }

@@ -1,5 +1,5 @@
 // Grading and collecting the work that an agent did in a repository.
-import { type ExecuteResult, outputOf } from "../backends/backend.js";
+import { type ExecuteResult, outputOf, problemOf } from "../backends/backend.js";
 import { checkOptions, FUNCTION, NAME, required, rule } from "../backends/checks.js";
 import { LocalSandbox } from "../backends/local.js";
 import { quotePath } from "../backends/shell.js";
@@ -42,10 +42,22 @@ export function verifyGate(options: VerifyGateOptions): NamedScorer<Promise<Scor
     if (!line) return zero("verify_gate_empty_command");
     // After a failed `cd`, the `b` of `a || b` or `a; b` would run elsewhere, and might pass.
     const grouped = /[;&|\n]/.test(line) ? `{ ${line}\n}` : line;
-    const { exitCode, stderr } = await sandbox.execute(`cd ${quotePath("repoDir", options.repoDir)} && ${grouped}`);
-    return exitCode === 0 ? { score: 1 } : zero(`exit=${exitCode} ${stderr.slice(0, SHOWN_STDERR)}`.trim());
+    const result = await sandbox.execute(`cd ${quotePath("repoDir", anchored(options.repoDir))} && ${grouped}`);
+    return result.exitCode === 0 ? { score: 1 } : zero(`exit=${result.exitCode} ${complaintOf(result)}`.trim());
   };
   return { name: "verify-gate", score };
+}
+
+/** `cd` looks for any other path in CDPATH first. */
+function anchored(path: string): string {
+  return /^\.{0,2}(\/|$)/.test(path) ? path : `./${path}`;
+}
+
+/** Its stderr, or else the limit that stopped it. */
+function complaintOf(result: ExecuteResult): string {
+  const problem = result.stderr || problemOf(result);
+  // A bare exit code is in the reason already.
+  return !result.stderr && problem.startsWith("exit ") ? "" : problem.slice(0, SHOWN_STDERR);
 }
 
 /** The unstaged changes to tracked files. It rejects if git fails, or the diff is larger than `maxOutputBytes`. */

@@ -1,8 +1,15 @@
 // One row: asking the agent, and scoring what it said.
 import { messageOf } from "./failures.js";
+import { ROUNDING } from "./thresholds.js";
 import type { DatasetEntry, EvalAgent, EvalOptions, EvalRowResult, NamedScorer, Score } from "./types.js";
 
 type Answer = Pick<EvalRowResult, "output" | "durationMs" | "error">;
+type Scores = EvalRowResult["scores"];
+
+const PASS_MARK = 0.5;
+/** Reasons which say that the scorer failed, and nothing of the output. */
+const NO_VERDICT = /^(scorer_threw|judge_run_failed|judge_threw)\b/;
+const POSITIONAL_NAME = /^scorer-\d+$/;
 
 export function isAgent(value: unknown): value is EvalAgent {
   return typeof (value as EvalAgent | null)?.send === "function";
@@ -30,11 +37,25 @@ async function outputOf(agent: EvalOptions["agent"], entry: DatasetEntry): Promi
   return result ?? "";
 }
 
-export async function scoreAll(scorers: NamedScorer[], output: string, expected: unknown) {
-  const scores: EvalRowResult["scores"] = [];
-  for (const scorer of scorers) {
+/** For each scorer, the stored score of the same name and occurrence, if that still stands. */
+export function reusableScores(scorers: NamedScorer[], stored: Scores): (Scores[number] | undefined)[] {
+  const sameList = stored.length === scorers.length && stored.every(({ name }, at) => name === scorers[at]!.name);
+  const unclaimed = [...stored];
+  return scorers.map(({ name }) => {
+    // In another list, a bare function's place may be some other function's.
+    if (!sameList && POSITIONAL_NAME.test(name)) return undefined;
+    const at = unclaimed.findIndex((score) => score.name === name);
+    const score = at < 0 ? undefined : unclaimed.splice(at, 1)[0];
+    return NO_VERDICT.test(score?.reason ?? "") ? undefined : score;
+  });
+}
+
+/** Runs the scorers that have no score in `kept`. */
+export async function scoreAll(scorers: NamedScorer[], output: string, expected: unknown, kept: Partial<Scores> = []) {
+  const scores: Scores = [];
+  for (const [at, scorer] of scorers.entries()) {
     try {
-      scores.push({ name: scorer.name, ...bounded(await scorer.score(output, expected)) });
+      scores.push(kept[at] ?? { name: scorer.name, ...bounded(await scorer.score(output, expected)) });
     } catch (thrown) {
       scores.push({ name: scorer.name, score: 0, reason: `scorer_threw: ${messageOf(thrown)}` });
     }
@@ -51,6 +72,13 @@ function bounded({ score, reason }: Score): Score {
 
 export function meanOf(scores: Score[]): number {
   return scores.reduce((sum, { score }) => sum + score, 0) / (scores.length || 1);
+}
+
+export function failuresOf({ error, scores }: EvalRowResult): NonNullable<EvalRowResult["trialFailures"]> {
+  if (error !== undefined) return [{ source: "agent", reason: error }];
+  return scores
+    .filter(({ score }) => score < PASS_MARK - ROUNDING)
+    .map(({ name, reason }) => ({ source: name, reason: reason ?? `scored below ${PASS_MARK}` }));
 }
 
 export function rowOf(

@@ -1,6 +1,9 @@
 import { check, checkOptions, NUMBER, OBJECT, required } from "../backends/checks.js";
 import type { EvalRun } from "./types.js";
 
+/** @internal What a sum of scores may be off by: ten of 0.8 have a mean just under 0.8. */
+export const ROUNDING = 1e-9;
+
 /** Each bound is inclusive. */
 export interface EvalThresholds {
   minMeanScore?: number;
@@ -36,7 +39,8 @@ export function assertEval({ name, aggregate }: Pick<EvalRun, "name" | "aggregat
   const failures: EvalThresholdFailure[] = [];
   const hold = (metric: string, actual: number, bound: "min" | "max", threshold: number | undefined) => {
     check(metric, threshold, NUMBER);
-    if (threshold == null || (bound === "min" ? actual >= threshold : actual <= threshold)) return;
+    if (threshold == null || (bound === "min" ? actual >= threshold - ROUNDING : actual <= threshold + ROUNDING))
+      return;
     failures.push({ metric, threshold, actual });
   };
   hold("meanScore", aggregate.meanScore, "min", thresholds.minMeanScore);

@@ -1,20 +1,23 @@
 // An entry is run once for each trial, and its trials then merge into one row.
-import { meanOf, rowOf } from "./row.js";
+import { failuresOf, meanOf, rowOf } from "./row.js";
 import type { DatasetEntry, EvalRowResult } from "./types.js";
 
 export interface Trial {
   /** Among all the run's trials. */
   index: number;
+  /** Its entry's, in the dataset. */
+  entryIndex: number;
   /** Among its entry's. */
   trial: number;
   entry: DatasetEntry;
 }
 
 export function expand(entries: DatasetEntry[], count: number): Trial[] {
-  if (count === 1) return entries.map((entry, index) => ({ index, trial: 0, entry }));
+  if (count === 1) return entries.map((entry, index) => ({ index, entryIndex: index, trial: 0, entry }));
   return entries.flatMap((entry, row) =>
     Array.from({ length: count }, (_, trial) => ({
       index: row * count + trial,
+      entryIndex: row,
       trial,
       entry: { ...entry, metadata: { ...entry.metadata, __evalRowIndex: row, __evalTrial: trial } },
     })),
@@ -34,6 +37,8 @@ export function merge(entries: DatasetEntry[], count: number, results: (EvalRowR
       reason: `mean of ${trials.length} trials`,
     }));
     const durationMs = trials.reduce((sum, row) => sum + row.durationMs, 0);
-    return { ...rowOf(index, entry, { ...shown, scores, durationMs }), trialCount: trials.length };
+    const merged = { ...rowOf(index, entry, { ...shown, scores, durationMs }), trialCount: trials.length };
+    const trialFailures = trials.flatMap(failuresOf);
+    return trialFailures.length > 0 ? { ...merged, trialFailures } : merged;
   });
 }

@@ -64,7 +64,7 @@ export interface EvalOptions {
 export interface PersistOptions {
   /** A JSONL file, to which each row is appended as it finishes. */
   path: string;
-  /** What identifies a row from one run to the next. */
+  /** What identifies a row from one run to the next. `index` is the entry's, whatever the trial. */
   key(row: DatasetEntry & { index: number }): string | number;
   /** Take the rows that the file holds without an `error`, instead of running them again. */
   resume?: boolean;
@@ -91,6 +91,8 @@ export interface EvalRowResult extends DatasetEntry {
   error?: string;
   outcome?: string;
   trialCount?: number;
+  /** Each error of the agent, and each score below 0.5, among the trials. Absent if there is none. */
+  trialFailures?: { source: string; reason: string }[];
   /** Never filled: an agent's result does not report them. */
   tokensIn?: number;
   tokensOut?: number;

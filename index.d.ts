@@ -340,6 +340,8 @@ declare class SandboxError extends NamedError {
     /** What a command had printed when it failed. */
     stdout?: string;
     stderr?: string;
+    /** Some of that output is missing. */
+    truncated?: true;
     constructor(message?: string, options?: SandboxErrorOptions | null);
     toDict(): {
         code: string;

@@ -34,6 +34,8 @@ export class SandboxError extends NamedError {
   /** What a command had printed when it failed. */
   declare stdout?: string;
   declare stderr?: string;
+  /** Some of that output is missing. */
+  declare truncated?: true;
 
   constructor(message = "", options?: SandboxErrorOptions | null) {
     super(message, options?.cause === undefined ? undefined : { cause: options.cause });

@@ -11,7 +11,4 @@ export function setLogHandler(
   sync(() => native.setLogHandler(handler, level));
 }
 
-if (process.env.ABX_LOG) {
-  const print = (level: LogLevel, message: string) => process.stderr.write(`abx-native ${level}: ${message}\n`);
-  native.setLogHandler(print, native.logLevelOf(process.env.ABX_LOG));
-}
+if (process.env.ABX_LOG) native.printLogs(process.env.ABX_LOG);

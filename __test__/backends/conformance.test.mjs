@@ -186,10 +186,16 @@ for (const { name, open, theirs, lacking } of BACKENDS) {
         await gone();
       });
 
-      test.skipIf(open === remote)("all end with the command", async () => {
+      test("may print through a tee that outlives the shell", async () => {
+        const result = await (await open()).execute("bash -c 'exec > >(tee /dev/null); echo hello'");
+        expect(result).toMatchObject({ stdout: "hello\n", exitCode: 0 });
+      });
+
+      // `timeout` makes a process group of its own.
+      test.skipIf(open === remote).for(["", "timeout 60 "])("all end with the command: %s", async (prefix) => {
         const { command, running, gone } = sleeper();
         const backend = await open();
-        const result = backend.execute(`${command} & until [ -e stop ]; do sleep 0.02; done; echo done`);
+        const result = backend.execute(`${prefix}${command} & until [ -e stop ]; do sleep 0.02; done; echo done`);
         await running();
         await backend.writeFile("stop", "");
         expect(await result).toMatchObject({ stdout: "done\n", exitCode: 0 });

@@ -85,7 +85,7 @@ test.each([
 onLinux.each(["SIGKILL", "SIGINT"])("commands end when Node dies of %s", async (signal) => {
   const sleepers = [sleeper(), sleeper()];
   const child = startNode(`import { LocalSandbox } from "abx-native/sandbox";
-    for (const line of ${JSON.stringify(sleepers.map(({ command }) => `${command} & wait`))}) new LocalSandbox().execute(line);`);
+    for (const line of ${JSON.stringify(sleepers.map(({ command }, n) => `${n ? "timeout 60 " : ""}${command} & wait`))}) new LocalSandbox().execute(line);`);
   for (const { running } of sleepers) await running();
   child.kill(signal);
   for (const { gone } of sleepers) await gone();

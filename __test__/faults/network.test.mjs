@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
-import { once } from "node:events";
+import { randomBytes } from "node:crypto";
+import { once, setMaxListeners } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { connect } from "node:net";
 import { promisify } from "node:util";
@@ -9,9 +10,14 @@ import { CUT, frames, scriptedServer, SILENCE, streamOf } from "../support/serve
 import { failure, readUntil, scratch } from "../support/target.mjs";
 import { secureGateway } from "../support/tls.mjs";
 
-const [START, CONNECT, INPUT, LIST] = ["Start", "Connect", "SendInput", "List"].map(
-  (rpc) => `POST /process.Process/${rpc}`,
-);
+const [START, CONNECT, INPUT, LIST, SIGNAL, CLOSE] = [
+  "Start",
+  "Connect",
+  "SendInput",
+  "List",
+  "SendSignal",
+  "CloseStdin",
+].map((rpc) => `POST /process.Process/${rpc}`);
 const STAT = "POST /filesystem.Filesystem/Stat";
 const FOUND = { json: { entry: { name: "x", path: "/x", type: 2 } } };
 
@@ -56,6 +62,14 @@ describe("retries", () => {
     ]);
   });
 
+  test("cover an upload of a few megabytes", async () => {
+    const { server, files } = await cloud();
+    const content = randomBytes(6 << 20);
+    server.on("POST /files", { status: 429 }, CUT, { json: [] });
+    await files.write("x", content);
+    expect(server.received("POST /files").map(({ body }) => body.includes(content))).toEqual([true, true, true]);
+  });
+
   test("follow max_retries, and skip answers", async () => {
     for (const [max_retries, reply, attempts] of [
       [0, { status: 503 }, 1],
@@ -82,6 +96,15 @@ describe("retries", () => {
       expect(routes.map(count)).toEqual([1, 1, 1, 2]);
     },
   );
+
+  test("repeat a kill and the closing of stdin, and never a SIGTERM", async () => {
+    const { server, commands, count } = await cloud();
+    server.on(SIGNAL, { status: 503 }, { json: {} }, { status: 503 }).on(CLOSE, { status: 503 }, { json: {} });
+    await commands.kill(7);
+    await commands.closeStdin(7);
+    await failure(commands.sendSignal(7, 15));
+    expect([count(SIGNAL), count(CLOSE)]).toEqual([3, 2]);
+  });
 
   test("repeat a command that was turned away, and a create only when told to wait", async () => {
     const { server, options, created, commands } = await cloud();
@@ -143,6 +166,31 @@ describe("a stream that is cut", () => {
     server.on(START, begin(CUT)).on(CONNECT, ...Array(5).fill(begin(CUT)), streamOf(frames.start(7), CUT));
     const error = await failure(commands.run("x"));
     expect([error.constructor, error.stdout, count(CONNECT)]).toEqual([ConnectionError_, "aaaaaa", 8]);
+    expect(error).toMatchObject({ truncated: true, message: expect.stringContaining("pid 7 may still be running") });
+    await expect.poll(() => server.received(SIGNAL)[0]?.json()).toMatchObject({ process: { pid: 7 } });
+  });
+
+  test("outlasts a gateway's errors and an unanswered try, whatever its timeout", async () => {
+    const { server, commands } = await cloud({ http_timeout: 1 });
+    server.on(START, begin(CUT)).on(CONNECT, ...Array(4).fill({ status: 503 }), SILENCE, begin(frames.end()));
+    expect(await commands.run("x", { timeout: 600 })).toMatchObject({ stdout: "aa", truncated: true });
+  });
+
+  test("by silence is opened again, and is no timeout of the command's", async () => {
+    const { server, commands, count } = await cloud({ http_timeout: 1 });
+    server.on(START, begin(SILENCE)).on(CONNECT, begin(frames.end()));
+    expect([(await commands.run("x", { timeout: 10 })).stdout, count(SIGNAL)]).toEqual(["aa", 0]);
+  });
+
+  test("is read on while Alibaba's envd is asked about it", async () => {
+    const { server, commands } = await cloud({ provider: "alicloud-express", http_timeout: 1 });
+    async function* endsOnceAsked() {
+      yield frames.start(7);
+      await server.arrival(LIST);
+      yield frames.end();
+    }
+    server.on(START, { body: endsOnceAsked() }).on(LIST, { json: { processes: [] } });
+    expect(await commands.run("x")).toMatchObject({ exit_code: 0, truncated: false });
   });
 
   test("whose process has gone is a connection error with the output", async () => {
@@ -195,6 +243,43 @@ test("a dead connection fails in bounded time, with no timeout set, and a quiet 
     "E5001",
     "E5001",
   ]);
+});
+
+test.for(["upstream prematurely closed connection", "broken pipe"])(
+  "a gateway's 502 %s loses no stdin in silence",
+  async (body) => {
+    const { server, commands } = await cloud();
+    server
+      .on(START, streamOf(frames.start(7), SILENCE))
+      .on(INPUT, { status: 502, body })
+      .on(SIGNAL, { json: {} });
+    expect((await failure(commands.run("x", { stdin: "input" }))).message).toContain("HTTP 502");
+  },
+);
+
+test("an input that gets no answer fails once its process has gone, and not for a busy server", async () => {
+  const { server, commands, count } = await cloud({ http_timeout: 1, max_retries: 0 });
+  server.on(INPUT, SILENCE).on(LIST, { status: 429 }, { json: { processes: [] } });
+  expect([await failure(commands.sendInput(7, "x")), count(LIST)]).toEqual([expect.any(ConnectionError_), 3]);
+});
+
+test("a kill does not wait behind stalled calls", async () => {
+  const { server, sandbox, files, count } = await cloud();
+  server.on(STAT, SILENCE).on("DELETE /sandboxes/i1", { status: 204 });
+  const stop = new AbortController();
+  setMaxListeners(100, stop.signal);
+  const stalled = Array.from({ length: 100 }, () => failure(files.getInfo("x", { signal: stop.signal })));
+  await expect.poll(() => count(STAT), { timeout: 15_000 }).toBe(100);
+  await sandbox.kill();
+  stop.abort();
+  expect(new Set((await Promise.all(stalled)).map(({ name }) => name))).toEqual(new Set(["AbortError"]));
+});
+
+test("a late reader is told that output was cut", async () => {
+  const { commands } = await Sandbox.create({ provider: "local" });
+  const handle = await commands.start("seq 1 1000", { max_output_bytes: 20 });
+  await handle.wait();
+  expect((await handle.collect()).at(-1)).toMatchObject({ exit_code: 0, truncated: true });
 });
 
 test("of two readers of a local command, one that stops is cut off and does not stall the other", async () => {

@@ -315,6 +315,7 @@ eachVariant((variant) => {
     for (const folder of [".local", ".local/state", ".local/state/abx-native", ".local/state/abx-native/sandboxes"]) {
       expect(await refused(sandbox, `mv /host/${folder} /host/${folder}.old`)).toContain("busy");
     }
+    await refused(sandbox, "echo 99 > /host/.local/state/abx-native/format");
     const inside = [{ host: join(world.state, "sandboxes", other.id), path: "/other" }];
     await expect(world.create({ mounts: inside })).rejects.toThrow("inside the state folder");
   });

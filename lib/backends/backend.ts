@@ -40,6 +40,16 @@ export const LIMIT_RULES = { workDir: NAME, timeoutMs: AMOUNT, maxOutputBytes: A
 /** @internal */
 export const CONFIG_RULES = { ...LIMIT_RULES, env: oneOf("all", "core", "inherit-scrubbed") };
 
+/** @internal Asked at each use, since a subclass may replace its `config`. */
+export function settingsOf(config: SandboxConfig | undefined): Required<SandboxConfig> {
+  return {
+    workDir: config?.workDir ?? "/tmp",
+    timeoutMs: config?.timeoutMs ?? 30_000,
+    maxOutputBytes: config?.maxOutputBytes ?? 5 << 20,
+    env: config?.env ?? "inherit-scrubbed",
+  };
+}
+
 const TRUNCATED = "\n...(truncated)";
 /** A cut between characters falls at most this far short of the cap. */
 const CUT_SLACK_BYTES = 3;
@@ -49,18 +59,13 @@ const CUT_SLACK_BYTES = 3;
  * need a POSIX shell with `cat`, `wc`, `find`, `grep` and `ls`.
  */
 export abstract class SandboxBackend {
-  protected config: Required<SandboxConfig>;
+  /** With its defaults filled in. */
+  protected config: SandboxConfig;
 
   /** Keys that it does not know are kept, for a subclass to read. */
   constructor(config: SandboxConfig = {}) {
     checkFields(config, CONFIG_RULES);
-    this.config = {
-      ...config,
-      workDir: config?.workDir ?? "/tmp",
-      timeoutMs: config?.timeoutMs ?? 30_000,
-      maxOutputBytes: config?.maxOutputBytes ?? 5 << 20,
-      env: config?.env ?? "inherit-scrubbed",
-    };
+    this.config = { ...config, ...settingsOf(config) };
   }
 
   /** Runs a line in `sh`, with stdin closed. A command that fails, or cannot start, still resolves. */
@@ -78,7 +83,7 @@ export abstract class SandboxBackend {
     const file = quotePath("path", path);
     const result = await this.execute(`cat ${file}`);
     if (result.exitCode !== 0) throw new Error(`readFile failed: ${problemOf(result)}`);
-    const [size, cap] = [Buffer.byteLength(result.stdout), this.config.maxOutputBytes];
+    const [size, cap] = [Buffer.byteLength(result.stdout), settingsOf(this.config).maxOutputBytes];
     const marked = result.stdout.endsWith(TRUNCATED);
     // A subclass may cut its output and still report success, and a file may really end in the marker.
     if (marked || size >= cap - CUT_SLACK_BYTES) {
@@ -91,7 +96,7 @@ export abstract class SandboxBackend {
   /** Regular files at any depth under `cwd` whose base name matches, as for `find -name`. Each starts with `cwd`. */
   async glob(pattern: string, cwd?: string): Promise<string[]> {
     check("pattern", pattern, required(STRING));
-    const folder = cwd ?? this.config.workDir;
+    const folder = cwd ?? settingsOf(this.config).workDir;
     const result = await this.execute(`find -H ${quotePath("cwd", folder)} -type f -name ${quote(pattern)}`);
     return linesOf("glob", result, guardOf(folder));
   }
@@ -114,7 +119,7 @@ export abstract class SandboxBackend {
 
   /** Keeps at most `maxOutputBytes`, in whole characters, and marks the cut. */
   protected truncateOutput(output: string): string {
-    const cap = this.config.maxOutputBytes;
+    const cap = settingsOf(this.config).maxOutputBytes;
     return Buffer.byteLength(output) > cap ? native.truncateOutput(output, cap) : output;
   }
 }
@@ -140,10 +145,11 @@ function linesOf(helper: string, result: ExecuteResult, guard = ""): string[] {
 }
 
 /** @internal */
-export function jobOf(command: string, config: Required<SandboxConfig>, options?: ExecuteOptions): Job {
+export function jobOf(command: string, config: SandboxConfig, options?: ExecuteOptions): Job {
   check("command", command, required(STRING));
   if (options != null) checkOptions(options, { timeoutMs: AMOUNT });
-  return [command, config.workDir, options?.timeoutMs ?? config.timeoutMs, config.maxOutputBytes];
+  const { workDir, timeoutMs, maxOutputBytes } = settingsOf(config);
+  return [command, workDir, options?.timeoutMs ?? timeoutMs, maxOutputBytes];
 }
 
 /** A backend, or a function that makes one for some context. */

@@ -3,7 +3,14 @@ import { call, sync } from "../bridge/call.js";
 import { sending } from "../bridge/content.js";
 import { EXECUTABLE } from "../bridge/native.js";
 import type { Mount } from "../sandbox-options.js";
-import { CONFIG_RULES, type ExecuteOptions, type ExecuteResult, jobOf, type SandboxConfig } from "./backend.js";
+import {
+  CONFIG_RULES,
+  type ExecuteOptions,
+  type ExecuteResult,
+  jobOf,
+  type SandboxConfig,
+  settingsOf,
+} from "./backend.js";
 import { ANYTHING, BOOLEAN, check, checkOptions, OBJECT, oneOf, required, rule, STRING } from "./checks.js";
 import { SandboxNotAvailableError } from "./errors.js";
 import { LocalSandbox } from "./local.js";
@@ -63,7 +70,7 @@ export class LinuxSandbox extends LocalSandbox {
     const { mode, network, bin, env, mounts } = options;
     if (mode === "danger-full-access") return;
     const workspace = {
-      workDir: this.config.workDir,
+      workDir: settingsOf(this.config).workDir,
       writable: mode === "workspace-write",
       network: network ?? false,
       env: env ?? allowlistedEnv(),
@@ -84,7 +91,7 @@ export class LinuxSandbox extends LocalSandbox {
   override async uploadFile(path: string, content: string | Buffer): Promise<void> {
     const confinement = this.#open();
     if (!confinement) return await super.uploadFile(path, content);
-    const file = resolve(this.config.workDir, path);
+    const file = resolve(settingsOf(this.config).workDir, path);
     try {
       await call(() => sending((body) => confinement.upload(file, body(content))));
     } catch (cause) {
@@ -102,7 +109,7 @@ export class LinuxSandbox extends LocalSandbox {
     return confinement ? [EXECUTABLE, ...sync(() => confinement.onceArguments()), command].map(quote).join(" ") : null;
   }
 
-  /** Kills whatever runs in the confinement. Later calls reject with `SandboxNotAvailableError`. Safe to repeat. */
+  /** Kills whatever runs in the confinement, of which full access has none. Later calls reject with `SandboxNotAvailableError`. Safe to repeat. */
   override async close(): Promise<void> {
     this.#closed = true;
     const confinement = this.#confinement;

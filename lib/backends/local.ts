@@ -8,6 +8,7 @@ import {
   jobOf,
   SandboxBackend,
   type SandboxConfig,
+  settingsOf,
 } from "./backend.js";
 import { checkOptions } from "./checks.js";
 import { native } from "./native.js";
@@ -18,7 +19,7 @@ export class LocalSandbox extends SandboxBackend {
     // A subclass may have settings of its own.
     if (new.target === LocalSandbox) checkOptions(config, CONFIG_RULES);
     super(config);
-    this.config.workDir = resolve(this.config.workDir);
+    this.config.workDir = resolve(settingsOf(this.config).workDir);
   }
 
   async execute(command: string, options?: ExecuteOptions): Promise<ExecuteResult> {
@@ -26,12 +27,12 @@ export class LocalSandbox extends SandboxBackend {
     const { env } = process;
     let variables = "";
     for (const name of Object.getOwnPropertyNames(env)) variables += `${name}\0${env[name]}\0`;
-    return await call(() => native.executeOnHost(job, variables, this.config.env));
+    return await call(() => native.executeOnHost(job, variables, settingsOf(this.config).env));
   }
 
   /** The path may lead anywhere. It rejects with `node:fs`'s own error. */
   async uploadFile(path: string, content: string | Buffer): Promise<void> {
-    const file = resolve(this.config.workDir, path);
+    const file = resolve(settingsOf(this.config).workDir, path);
     await mkdir(dirname(file), { recursive: true });
     await writeFile(file, content);
   }

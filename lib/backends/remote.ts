@@ -9,6 +9,7 @@ import {
   LIMIT_RULES,
   SandboxBackend,
   type SandboxConfig,
+  settingsOf,
 } from "./backend.js";
 import { checkOptions } from "./checks.js";
 import { native } from "./native.js";
@@ -31,7 +32,8 @@ export class RemoteSandbox<Wrapped extends WrappedSandbox = WrappedSandbox> exte
     super(config);
     const commands = commandHandles.get(sandbox?.commands);
     if (!commands) throw new TypeError("sandbox must be a Sandbox, such as `await Sandbox.create()` gives");
-    if (!posix.isAbsolute(this.config.workDir)) throw new TypeError("workDir must be an absolute path in the sandbox");
+    if (!posix.isAbsolute(settingsOf(this.config).workDir))
+      throw new TypeError("workDir must be an absolute path in the sandbox");
     this.#commands = commands;
   }
 
@@ -42,6 +44,6 @@ export class RemoteSandbox<Wrapped extends WrappedSandbox = WrappedSandbox> exte
 
   /** It rejects as `files.write` does. */
   async uploadFile(path: string, content: string | Buffer): Promise<void> {
-    await this.sandbox.files.write(posix.resolve(this.config.workDir, path), content);
+    await this.sandbox.files.write(posix.resolve(settingsOf(this.config).workDir, path), content);
   }
 }

@@ -38,9 +38,8 @@ export function fromRejection(failure: Failure): unknown {
   const Class = SANDBOX_ERRORS[name as "CommandNotFoundError"] ?? errors.SandboxError;
   const options = { ...fields, message, cause: failure.cause && fromRejection(failure.cause) };
   const error = new Class(subject ?? message, options);
-  return failure.stdout === undefined
-    ? error
-    : Object.assign(error, { stdout: failure.stdout, stderr: failure.stderr });
+  const { stdout, stderr, truncated } = failure;
+  return stdout === undefined ? error : Object.assign(error, { stdout, stderr }, truncated && { truncated });
 }
 
 /** The error for a function of the addon that threw. */

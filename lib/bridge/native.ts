@@ -18,6 +18,7 @@ export interface Failure {
   data?: { class: string; message: string; suggestion: string | null; subject?: string };
   stdout?: string;
   stderr?: string;
+  truncated?: true;
   reply?: Reply;
   cause?: Failure;
 }
@@ -216,7 +217,7 @@ interface Addon {
   refuse(id: number, error: unknown, meaning: unknown): void;
   cancel(ticket: number): void;
   setLogHandler(handler: unknown, level: unknown): void;
-  logLevelOf(variable: string): string;
+  printLogs(variable: string): void;
   setTransportHook(hook: unknown): void;
   Pipe: new (length: number | undefined) => Pipe;
 

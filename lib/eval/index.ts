@@ -15,7 +15,7 @@ export type {
   SafeParser,
   StandardSchema,
 } from "./text-scorers.js";
-export * from "./thresholds.js";
+export { assertEval, EvalThresholdError, type EvalThresholdFailure, type EvalThresholds } from "./thresholds.js";
 export type * from "./types.js";
 
 /** Each makes a scorer that can be used again and again. A bad row scores 0, with a reason. */

@@ -1,6 +1,6 @@
 //! Hands the client's log lines to each environment that asked for them.
 
-use std::sync::Mutex;
+use std::{io::Write, sync::Mutex};
 
 use abx_client::lock;
 use log::{LevelFilter, Log, Metadata, Record};
@@ -13,6 +13,8 @@ use crate::convert::{Js, arg, invalid};
 struct Handlers(Mutex<Vec<(LevelFilter, Callback)>>);
 
 static HANDLERS: Handlers = Handlers(Mutex::new(Vec::new()));
+/// What `ABX_LOG` prints: once for the process, however many threads have loaded the addon.
+static PRINTED: Mutex<LevelFilter> = Mutex::new(LevelFilter::Off);
 
 impl Log for Handlers {
     fn enabled(&self, metadata: &Metadata) -> bool {
@@ -21,6 +23,10 @@ impl Log for Handlers {
 
     fn log(&self, record: &Record) {
         let wants = |level: &LevelFilter| self.enabled(record.metadata()) && record.level() <= *level;
+        if wants(&lock(&PRINTED)) {
+            let line = format!("abx-native {}: {}\n", record.level().as_str().to_lowercase(), record.args());
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
         for (_, handler) in lock(&self.0).iter().filter(|(level, _)| wants(level)) {
             let line = [record.level().as_str().to_lowercase(), record.args().to_string()];
             drop(handler.call::<()>("", line.map(Js::of).into()));
@@ -34,10 +40,11 @@ pub(super) fn forget(bridge: &Bridge) {
     lock(&HANDLERS.0).retain(|(_, handler)| !std::ptr::eq(&**handler.bridge(), bridge));
 }
 
-/// The level that `ABX_LOG` asks for.
+/// Prints what this value of `ABX_LOG` asks for.
 #[napi]
-pub fn log_level_of(variable: String) -> String {
-    abx_client::logging::level_of(Some(&variable)).as_str().into()
+pub fn print_logs(variable: String) {
+    *lock(&PRINTED) = abx_client::logging::level_of(Some(&variable));
+    install();
 }
 
 #[napi(catch_unwind)]
@@ -46,9 +53,13 @@ pub fn set_log_handler(env: &Env, handler: Unknown, level: Unknown) -> Result<()
     let level = level.to_lowercase().replace("warning", "warn").parse();
     let level = level.map_err(|_| invalid("level must be 'error', 'warn', 'info' or 'debug'"))?;
     forget(&*Bridge::of(env)?);
-    let mut handlers = lock(&HANDLERS.0);
-    handlers.extend(handler.map(|handler| (level, handler)));
-    let _ = log::set_logger(&HANDLERS);
-    log::set_max_level(handlers.iter().map(|(level, _)| *level).max().unwrap_or(LevelFilter::Off));
+    lock(&HANDLERS.0).extend(handler.map(|handler| (level, handler)));
+    install();
     Ok(())
+}
+
+fn install() {
+    let _ = log::set_logger(&HANDLERS);
+    let printed = *lock(&PRINTED);
+    log::set_max_level(lock(&HANDLERS.0).iter().map(|(level, _)| *level).fold(printed, Ord::max));
 }

@@ -73,7 +73,7 @@ pub fn raw_chunk_reader(events: Batches<ProcessEvent>) -> Reader {
             numbers.extend(match event {
                 ProcessEvent::Started(pid) => [STARTED, pid as f64],
                 ProcessEvent::Ended(exit) => [exit_kind(exit.missed_output), exit.code().into()],
-                ProcessEvent::Other => continue,
+                ProcessEvent::Gap | ProcessEvent::Other => continue,
                 ProcessEvent::Output(channel, data) => {
                     bytes.extend_from_slice(&data);
                     [if channel == Channel::Stdout { STDOUT } else { STDERR }, data.len() as f64]
@@ -86,7 +86,7 @@ pub fn raw_chunk_reader(events: Batches<ProcessEvent>) -> Reader {
 
 /// The fields of a `ProcessResult`.
 pub fn finished(finished: Finished, binary: bool) -> Js {
-    let Finished { output, exit, truncated, elapsed } = finished;
+    let Finished { output, exit, elapsed } = finished;
     let data = |bytes: Vec<u8>| Some(if binary { buffer(bytes) } else { Js::of(Text::new(bytes)) });
     Js::object([
         ("stdout", data(output.stdout)),
@@ -94,7 +94,7 @@ pub fn finished(finished: Finished, binary: bool) -> Js {
         ("exit_code", Some(Js::of(exit.code()))),
         ("execution_time", Some(Js::of(elapsed.as_secs_f64()))),
         ("signal", exit.signal.map(Js::of)),
-        ("truncated", truncated.then(|| Js::of(true))),
+        ("truncated", output.truncated.then(|| Js::of(true))),
         ("out_of_memory", exit.out_of_memory.then(|| Js::of(true))),
     ])
 }

@@ -41,6 +41,7 @@ pub fn rejection(error: abx_client::Error) -> Js {
         ("data", Some(Js::of(Json(describe(&error))))),
         ("stdout", output.map(|output| Js::of(Text::new(&*output.stdout)))),
         ("stderr", output.map(|output| Js::of(Text::new(&*output.stderr)))),
+        ("truncated", output.filter(|output| output.truncated).map(|_| Js::of(true))),
         ("reply", error.reply().cloned().map(reply_to_js)),
         ("cause", error.cause.clone().map(rejection)),
     ])

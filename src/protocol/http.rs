@@ -32,6 +32,7 @@ fn rpc(url: Unknown, path: Unknown, token: &Auth, options: Unknown) -> Result<(T
     let rpc = Options::read("options", options, |options| {
         options.has("envd_token");
         Ok(Rpc {
+            repeatable: false,
             path: arg("rpc_path", path)?,
             payload: Payload::json(&options.get("payload")?.unwrap_or_else(|| json!({}))),
             headers: options.or_default::<Headers>("headers")?.0,

@@ -80,6 +80,8 @@ pub struct RpcFailure {
 pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    /// Some of it is missing.
+    pub truncated: bool,
 }
 
 impl Kind {
@@ -137,6 +139,12 @@ impl Error {
 
     pub fn with_output(mut self, output: Arc<Output>) -> Self {
         self.0.output = Some(output);
+        self
+    }
+
+    /// Adds a clause to the message.
+    pub fn and(mut self, clause: impl std::fmt::Display) -> Self {
+        self.0.message = format!("{}; {clause}.", self.message.trim_end_matches('.'));
         self
     }
 

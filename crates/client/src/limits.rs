@@ -20,3 +20,6 @@ pub const MAX_JSON_VALUES: usize = 1_000_000;
 
 /// Entries in one listing.
 pub const MAX_LISTING_ENTRIES: usize = 600_000;
+
+/// The largest streamed upload that is kept as it goes, so that it can be retried.
+pub const MAX_RESENT_BYTES: u64 = 16 << 20;

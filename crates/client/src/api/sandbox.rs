@@ -18,7 +18,7 @@ pub struct Sandbox {
     pub files: Files,
     pub code: Code,
     pub network: Network,
-    id: String,
+    pub(crate) id: String,
     url: String,
     lifecycle: Arc<dyn SandboxProtocol>,
     http: Arc<dyn Http>,

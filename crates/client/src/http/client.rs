@@ -19,7 +19,7 @@ use crate::{
     auth::{Auth, header_value},
     config::{TransportConfig, base_url},
     limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
-    transport::{Body, Fault, Network, Request, Response, Transport},
+    transport::{Body, Fault, Network, Replay, Request, Response, Transport},
 };
 
 const PLATFORM: &str = "Platform API";
@@ -87,8 +87,10 @@ impl HttpClient {
     async fn exchange(&self, peer: Peer, mut request: Request, read_whole: bool) -> Result<(Response, Secrets)> {
         let secrets = Secrets::of(&request.headers);
         let mut attempts = self.retry.begin(peer, &request.method, request.url.path());
+        let replay = attempts.any_left().then(|| Replay::of(&mut request.body)).flatten();
         loop {
-            let copy = attempts.any_left().then(|| request.try_clone()).flatten();
+            let copy = || request.try_clone().or_else(|| replay.as_ref().map(|_| request.with_body(Body::default())));
+            let copy = attempts.any_left().then(copy).flatten();
             let error = match self.attempt(peer, request, read_whole, &secrets).await {
                 Ok(response) => return Ok((response, secrets)),
                 Err(error) => error,
@@ -99,16 +101,23 @@ impl HttpClient {
             log::info!("Retrying {} {} in {delay:.2?}: {error}", copy.method, copy.url.path());
             tokio::time::sleep(delay).await;
             request = copy;
+            if let Some(replay) = &replay {
+                request.body = replay.body();
+            }
         }
     }
 
     async fn attempt(&self, peer: Peer, request: Request, read_whole: bool, secrets: &Secrets) -> Result<Response> {
         let (method, url, began) = (request.method.clone(), request.url.clone(), Instant::now());
+        let sandbox =
+            log::log_enabled!(log::Level::Debug).then(|| request.headers.get("e2b-sandbox-id").cloned()).flatten();
         let sent = self.transport.send(request).await;
-        // The path alone: a query can hold a signature.
+        // No query: it can hold a signature.
+        let (path, host) =
+            (url.path(), sandbox.as_ref().and_then(|id| id.to_str().ok()).or(url.host_str()).unwrap_or_default());
         match &sent {
-            Ok(response) => log::debug!("{method} {} -> {} in {:.2?}", url.path(), response.status, began.elapsed()),
-            Err(error) => log::debug!("{method} {} failed in {:.2?}: {error}", url.path(), began.elapsed()),
+            Ok(response) => log::debug!("{method} {path} -> {} in {:.2?} at {host}", response.status, began.elapsed()),
+            Err(error) => log::debug!("{method} {path} failed in {:.2?} at {host}: {error}", began.elapsed()),
         }
         let Response { status, headers, mut body } = sent?;
         if peer != Peer::Port && !(200..300).contains(&status) {
@@ -132,8 +141,8 @@ impl Http for HttpClient {
         self.timeout
     }
 
-    fn max_retries(&self) -> u32 {
-        self.retry.max_retries
+    fn retry(&self) -> Retry {
+        self.retry
     }
 
     async fn platform_request(&self, call: PlatformCall) -> Result<Reply> {
@@ -165,8 +174,9 @@ impl Http for HttpClient {
             Dialect::Generation1 => Codec::Json.stream_type(),
             _ => rpc.payload.codec.unary_type(),
         };
+        let peer = if rpc.repeatable { Peer::Forgiving } else { Peer::Service };
         let request = self.rpc_request(target, rpc, sent_as, body).await?;
-        let (response, secrets) = self.exchange(Peer::Service, request, true).await.map_err(unreachable(ENVD))?;
+        let (response, secrets) = self.exchange(peer, request, true).await.map_err(unreachable(ENVD))?;
         let codec = Codec::of_unary(content_type(&response.headers)).unwrap_or(Codec::Json);
         Ok(Payload { codec, bytes: answer(&path, response.body, &secrets).await? })
     }

@@ -20,6 +20,7 @@ use http::{HeaderMap, Method, header::CONTENT_TYPE};
 pub use json::json_object;
 pub(crate) use json::{is_too_dense, not_json};
 pub use multipart::Part;
+pub use retry::Retry;
 use serde_json::Value;
 pub use status::rpc_error;
 pub(crate) use status::{envd_status_error, refuse_disguised_error};
@@ -39,8 +40,8 @@ pub trait Http: Send + Sync {
     fn timeout(&self) -> Seconds;
 
     /// How often a failure may be followed by another try. A cut stream's reconnections count too.
-    fn max_retries(&self) -> u32 {
-        0
+    fn retry(&self) -> Retry {
+        Retry::default()
     }
 
     /// Fails with [`crate::Kind::HttpStatus`] outside 2xx, as the two envd requests do.
@@ -116,11 +117,13 @@ pub struct Rpc {
     pub payload: Payload,
     pub headers: HeaderMap,
     pub timeout: Option<Seconds>,
+    /// Harmless to repeat, though not every call to its path is.
+    pub repeatable: bool,
 }
 
 impl Rpc {
     pub fn new(path: impl Into<String>, payload: Payload) -> Self {
-        Self { path: path.into(), payload, headers: HeaderMap::new(), timeout: None }
+        Self { path: path.into(), payload, headers: HeaderMap::new(), timeout: None, repeatable: false }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{Error, config::TransportConfig, transport::Fault};
 /// The most that one call waits between its attempts, in all.
 const MAX_WAIT: Duration = Duration::from_secs(10);
 
-/// Doing these twice does what doing them once does. A start, an input, a signal, a move or a removal may not.
+/// Doing these twice does what doing them once does. A start, an input, a move or a removal may not.
 const REPEATABLE_POSTS: &[&str] = &[
     "/timeout",
     "/connect",
@@ -23,6 +23,7 @@ const REPEATABLE_POSTS: &[&str] = &[
     "/process.Process/List",
     "/process.Process/Connect",
     "/process.Process/Update",
+    "/process.Process/CloseStdin",
 ];
 
 /// The default retries nothing.
@@ -37,6 +38,8 @@ pub struct Retry {
 pub enum Peer {
     /// The platform, or envd.
     Service,
+    /// The same, for a call that its content makes harmless to repeat.
+    Forgiving,
     /// The user's own server, whose requests mean what we cannot know.
     Port,
 }
@@ -57,9 +60,17 @@ impl Retry {
         Self { max_retries: config.max_retries, base_delay }
     }
 
+    /// The wait after this many retries, with jitter.
+    pub fn backoff(self, retries: u32) -> Duration {
+        self.base_delay.saturating_mul(2u32.saturating_pow(retries)).min(MAX_WAIT).mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+
     pub fn begin(self, peer: Peer, method: &Method, path: &str) -> Attempts {
-        let repeatable =
-            peer != Peer::Port && (method != Method::POST || REPEATABLE_POSTS.iter().any(|end| path.ends_with(end)));
+        let repeatable = match peer {
+            Peer::Service => method != Method::POST || REPEATABLE_POSTS.iter().any(|end| path.ends_with(end)),
+            Peer::Forgiving => true,
+            Peer::Port => false,
+        };
         let creates = method == Method::POST && path.ends_with("/sandboxes");
         Attempts { policy: self, repeatable, creates, retries: 0, waited: Duration::ZERO }
     }
@@ -87,8 +98,7 @@ impl Attempts {
             _ => false,
         };
         let left = MAX_WAIT.saturating_sub(self.waited);
-        let backoff = self.policy.base_delay.saturating_mul(2u32.saturating_pow(self.retries)).min(left);
-        let delay = asked.unwrap_or_default().max(backoff.mul_f64(0.5 + fastrand::f64() / 2.0));
+        let delay = asked.unwrap_or_default().max(self.policy.backoff(self.retries).min(left));
         if !worth_it || delay > left || left.is_zero() {
             return None;
         }

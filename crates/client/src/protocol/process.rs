@@ -130,8 +130,22 @@ impl Envd {
     }
 
     async fn process_call(&self, name: &str, payload: Value, timeout: Option<Seconds>) -> Result<Value> {
-        let rpc = Rpc { timeout, ..Rpc::new(path(name), Payload::json(&payload)) };
-        self.call_json(rpc).await.map_err(|error| envd_status_error(error, &path(name)))
+        self.process_rpc(Rpc { timeout, ..Rpc::new(path(name), Payload::json(&payload)) }).await
+    }
+
+    async fn process_rpc(&self, rpc: Rpc) -> Result<Value> {
+        let path = rpc.path.clone();
+        self.call_json(rpc).await.map_err(|error| envd_status_error(error, &path))
+    }
+
+    /// False only if envd lists its processes without this one. It fails only if there is no answer, or no sandbox.
+    pub(super) async fn may_be_running(&self, process: &Selector) -> Result<bool> {
+        let is_it = |info: ProcessInfo| Selector::try_from(info.pid).is_ok_and(|listed| listed == *process);
+        match self.list().await {
+            Ok(running) => Ok(matches!(process, Selector::Tag(_)) || running.into_iter().any(is_it)),
+            Err(error) if error.status().is_some() => Ok(true),
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -193,10 +207,12 @@ impl ProcessProtocol for Envd {
         // The reply waits until the process reads, which it does when it likes. So only a server that stops
         // answering altogether is a failure.
         let server_stops = async {
-            loop {
+            let mut absences = 0;
+            while absences < 2 {
                 tokio::time::sleep(self.http.timeout().duration()).await;
-                self.list().await?;
+                absences += u8::from(!self.may_be_running(process).await?);
             }
+            Err(Kind::Connection.error("The process has ended, and the input that was sent to it got no answer."))
         };
         tokio::select! {
             sent = self.process_call("SendInput", payload, Some(Seconds::FOREVER)) => sent.map(drop),
@@ -214,7 +230,10 @@ impl ProcessProtocol for Envd {
     }
 
     async fn send_signal(&self, process: &Selector, signal: Signal, timeout: Option<Seconds>) -> Result<()> {
+        // A second SIGTERM may mean "stop now", and a tag may have passed to another process.
+        let repeatable = signal == Signal::Kill && matches!(process, Selector::Pid(_));
         let signal = if signal == Signal::Kill { wire::Signal::Sigkill } else { wire::Signal::Sigterm };
-        self.process_call("SendSignal", json!({ "process": process, "signal": signal }), timeout).await.map(drop)
+        let payload = Payload::json(&json!({ "process": process, "signal": signal }));
+        self.process_rpc(Rpc { timeout, repeatable, ..Rpc::new(path("SendSignal"), payload) }).await.map(drop)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, future::ready, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::{Envd, unwrap_result};
 use crate::{
     Batches, Error, Kind, Result, Seconds,
-    http::{Rpc, json_object, quiet_limit},
+    http::{Dialect, Rpc, json_object, quiet_limit},
     model::{Field, WatchEvent, WatchEventType},
 };
 
@@ -19,17 +19,22 @@ pub(super) async fn open(envd: Arc<Envd>, rpc: Rpc) -> Result<Batches<WatchEvent
     let patience = envd.http.timeout();
     // Their keepalives mean that a longer silence is a dead connection.
     let timeout_after = if confirms { quiet_limit(patience) } else { Seconds::FOREVER };
+    // The first generation's streams have no trailer, and so no end that differs from a cut.
+    let must_go_on = envd.corrected() && envd.http.dialect() != Dialect::Generation1;
     let mut events = events(envd, Rpc { timeout: Some(timeout_after), ..rpc });
-    if !confirms {
+    if !must_go_on {
         return Ok(events);
     }
-    let unanswered = || Kind::Connection.error("Sandbox envd did not confirm the watch.");
-    let first =
-        timeout(patience.duration(), events.try_next()).await.map_err(|_| unanswered())??.ok_or_else(unanswered)?;
+    let mut first = None;
+    if confirms {
+        let unanswered = || Kind::Connection.error("Sandbox envd did not confirm the watch.");
+        let next = timeout(patience.duration(), events.try_next()).await.map_err(|_| unanswered())??;
+        first = Some(next.ok_or_else(unanswered)?);
+    }
     let lost = |why: &dyn std::fmt::Display| Kind::Connection.error(format!("The watch was cut off: {why}"));
     let events = events.map_err(move |error| if error.fault().is_some() { lost(&error) } else { error });
     // Only its reader ends a watch.
-    Ok(stream::once(ready(Ok(first))).chain(events).chain(stream::iter([Err(lost(&"the sandbox closed it"))])).boxed())
+    Ok(stream::iter(first.map(Ok)).chain(events).chain(stream::iter([Err(lost(&"the sandbox closed it"))])).boxed())
 }
 
 fn events(envd: Arc<Envd>, rpc: Rpc) -> Batches<WatchEvent> {

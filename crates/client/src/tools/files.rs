@@ -56,21 +56,17 @@ pub const LIST: Tool = Tool {
 };
 
 /// Models make calls in parallel, and two edits that each read the old file would lose one of them.
-/// The turns go by name, since one sandbox may have several handles.
-async fn turn_to_change(sandbox: &Sandbox) -> Result<OwnedMutexGuard<()>> {
+/// The turns go by id, since one sandbox may have several handles.
+async fn turn_to_change(sandbox: &Sandbox) -> OwnedMutexGuard<()> {
     static TURNS: std::sync::Mutex<BTreeMap<String, Weak<Mutex<()>>>> = std::sync::Mutex::new(BTreeMap::new());
-    let name = match sandbox.network.address.host(1) {
-        Ok(host) => host,
-        Err(_) => sandbox.get_info().await?.sandbox_id,
-    };
     let turn = {
         let mut turns = crate::lock(&TURNS);
         turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(&name).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(name, Arc::downgrade(&turn));
+        let turn = turns.get(&sandbox.id).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(sandbox.id.clone(), Arc::downgrade(&turn));
         turn
     };
-    Ok(turn.lock_owned().await)
+    turn.lock_owned().await
 }
 
 /// `advice` is for a file in another encoding.
@@ -112,7 +108,7 @@ async fn read(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
 
 async fn write(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let (path, content): (String, String) = (input.read("path", None)?, input.read("content", None)?);
-    let (bytes_written, _changing) = (content.len(), turn_to_change(sandbox).await?);
+    let (bytes_written, _changing) = (content.len(), turn_to_change(sandbox).await);
     sandbox.files.write(&path, Body::Whole(content.into()), None).await?;
     Ok(json!({ "path": path, "bytes_written": bytes_written }))
 }
@@ -125,7 +121,7 @@ async fn edit(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
             .error("edit_file.old_string is empty")
             .suggest("Use write_file for a whole file."));
     }
-    let _changing = turn_to_change(sandbox).await?;
+    let _changing = turn_to_change(sandbox).await;
     let text = read_text(sandbox, &path, "utf-8", "Change it with run_command or run_code.").await?;
     // A model writes plain newlines, whatever the file has.
     if text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count() {

@@ -2,6 +2,7 @@
 
 mod body;
 mod network;
+mod replay;
 mod tls;
 mod upload;
 
@@ -9,6 +10,7 @@ use async_trait::async_trait;
 pub use body::{Body, ByteStream, OnProgress};
 use http::{HeaderMap, Method};
 pub use network::{Network, UnixSocket};
+pub use replay::Replay;
 use url::Url;
 
 use crate::{Error, Kind, Result, Seconds};
@@ -36,8 +38,11 @@ impl Request {
     /// `None` if the body is a stream, which can be read only once.
     pub fn try_clone(&self) -> Option<Self> {
         let Body::Whole(bytes) = &self.body else { return None };
-        let (method, url, headers) = (self.method.clone(), self.url.clone(), self.headers.clone());
-        Some(Self { method, url, headers, body: Body::Whole(bytes.clone()), ..*self })
+        Some(self.with_body(Body::Whole(bytes.clone())))
+    }
+
+    pub fn with_body(&self, body: Body) -> Self {
+        Self { method: self.method.clone(), url: self.url.clone(), headers: self.headers.clone(), body, ..*self }
     }
 }
 

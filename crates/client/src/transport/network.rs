@@ -80,7 +80,9 @@ impl Network {
             Route::Internet { trust, https_proxy, no_proxy } if https => {
                 roots = trust.roots();
                 if let Some(url) = https_proxy {
-                    let proxy = Proxy::https(url).map_err(|_| Kind::Value.error("HTTPS_PROXY is not a proxy's URL"))?;
+                    let is_http = url.split_once("://").is_none_or(|(scheme, _)| matches!(scheme, "http" | "https"));
+                    let proxy = Proxy::https(url).ok().filter(|_| is_http);
+                    let proxy = proxy.ok_or_else(|| Kind::Value.error("HTTPS_PROXY is not an http(s) proxy's URL"))?;
                     builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(no_proxy)));
                 }
             }
@@ -124,7 +126,7 @@ impl Transport for Network {
     async fn send(&self, mut request: Request) -> Result<Response> {
         // A call that may wait for ever must not keep a slot from the others, a kill among them.
         let (timeout, streaming) = (request.timeout, request.streaming || request.timeout == Seconds::FOREVER);
-        let slot = if streaming { None } else { self.slots.clone().acquire_owned().await.ok() };
+        let slot = if streaming || is_kill(&request) { None } else { self.slots.clone().acquire_owned().await.ok() };
         let is_https = request.url.scheme() == "https";
         let pool = self.pool(is_https, streaming)?;
         let mut resends = if is_https && !streaming { MAX_RESENDS } else { 0 };
@@ -142,6 +144,11 @@ impl Transport for Network {
     fn close(&self) {
         *lock(&self.pools) = Default::default();
     }
+}
+
+/// It must not wait behind calls that are stalled on the very thing that it would end.
+fn is_kill(request: &Request) -> bool {
+    request.method == http::Method::DELETE || request.url.path().ends_with("/SendSignal")
 }
 
 fn download(response: reqwest::Response, patience: Seconds, slot: Option<OwnedSemaphorePermit>) -> Body {
@@ -179,7 +186,7 @@ fn classify(error: reqwest::Error) -> Error {
     let message = root.map_or_else(|| error.to_string(), ToString::to_string);
     match message.strip_prefix("invalid peer certificate: ") {
         Some(why) => fault.error(format!("the server's certificate is not trusted ({why})")).suggest(
-            "If a private authority signed it, name that authority's certificate in NODE_EXTRA_CA_CERTS. \
+            "If a private authority signed it, NODE_EXTRA_CA_CERTS must name a readable PEM file of its certificate. \
              A server cannot use an authority's own certificate.",
         ),
         None => fault.error(message),

@@ -1,6 +1,6 @@
 //! Makes a command's pipes, or its terminal.
 
-use std::{ffi::CString, io, os::fd::OwnedFd, rc::Rc};
+use std::{io, os::fd::OwnedFd, rc::Rc};
 
 use abx_family::ChildEnds;
 use abx_wire::process::{Pty, output::From};

@@ -56,7 +56,7 @@ impl Capture {
     /// What has been kept, as events: in the order they came, unless some were cut.
     pub fn replay(&mut self) -> Vec<ProcessEvent> {
         const PIECE: usize = 64 << 10;
-        let Output { stdout, stderr } = self.output();
+        let Output { stdout, stderr, .. } = self.output();
         let mut kept = [Bytes::from(stdout), Bytes::from(stderr)];
         let pieces =
             |channel: Channel| kept[channel as usize].chunks(PIECE).map(move |piece| (channel, piece.len() as u32));
@@ -77,7 +77,7 @@ impl Capture {
 
     fn join(&self, streams: [Ends; 2]) -> Output {
         let [stdout, stderr] = streams.map(|ends| ends.join(self.text));
-        Output { stdout, stderr }
+        Output { stdout, stderr, truncated: false }
     }
 }
 

@@ -102,5 +102,10 @@ pub async fn feed(protocol: &dyn ProcessProtocol, process: &Selector, stdin: Bod
 fn stopped_reading(error: &Error) -> bool {
     let Kind::EnvdRpc(failure) = &error.kind else { return false };
     let says = |words: &str| failure.body_text.to_lowercase().contains(words);
-    (failure.status_code == 404 && says("process") && !says("/process.")) || says("broken pipe") || says("closed")
+    match failure.status_code {
+        404 => says("process") && !says("/process."),
+        // Only from envd itself: a gateway's "connection closed" means that the input was lost.
+        500 => (says("\"internal\"") || says("\"unknown\"")) && (says("broken pipe") || says("closed")),
+        _ => false,
+    }
 }

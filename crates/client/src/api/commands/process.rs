@@ -23,8 +23,6 @@ use crate::{
 pub struct Finished {
     pub output: Output,
     pub exit: Exit,
-    /// Some output is missing.
-    pub truncated: bool,
     pub elapsed: Duration,
 }
 
@@ -139,7 +137,9 @@ impl Process {
 
     /// Gives a late reader what has come so far.
     fn replay(&self, state: &mut State) {
-        let exit = if let Link::Ended(Ok(exit)) = &state.link { Some(ProcessEvent::Ended(exit.clone())) } else { None };
+        state.missed_output |= state.capture.truncated();
+        let exit = if let Link::Ended(Ok(exit)) = &state.link { Some(exit.clone()) } else { None };
+        let exit = exit.map(|exit| ProcessEvent::Ended(Exit { missed_output: state.missed_output, ..exit }));
         let events = state.pid.map(ProcessEvent::Started).into_iter().chain(state.capture.replay()).chain(exit);
         let unread = state.unread.insert(Unread::default());
         events.for_each(|event| unread.push(event));
@@ -157,8 +157,8 @@ impl Process {
                 let detached = || Kind::Execution.error("Disconnected from the command before it ended.");
                 return Err(state.failure().unwrap_or_else(detached));
             };
-            let truncated = state.capture.truncated() || state.missed_output || exit.missed_output;
-            Ok(Finished { output: self.reading.output_of(&mut state.capture), exit, truncated, elapsed: state.elapsed })
+            state.missed_output |= exit.missed_output;
+            Ok(Finished { output: state.output(self.reading), exit, elapsed: state.elapsed })
         })
     }
 

@@ -78,7 +78,7 @@ impl Pump {
         Link::Ended(match stop {
             Stop::Detached => return Link::Detached,
             Stop::Ended(exit) => Ok(exit),
-            Stop::Broken(error) => Err(error),
+            Stop::Broken(error) => Err(self.give_up(error)),
             Stop::Unwanted(error) => {
                 self.kill(events).await;
                 Err(error)
@@ -93,14 +93,24 @@ impl Pump {
         })
     }
 
+    /// A command that was run for its result is of no use without its stream, so it is killed if it can be reached.
+    fn give_up(&self, error: Error) -> Error {
+        let Some(pid) = self.state.get().pid.filter(|_| matches!(error.kind, Kind::Connection)) else { return error };
+        if self.reading == Reading::Result {
+            let protocol = self.commands.protocol.clone();
+            tokio::spawn(
+                async move { protocol.send_signal(&Selector::Pid(pid), Signal::Kill, Some(KILL_TIMEOUT)).await },
+            );
+        }
+        error.and(format_args!("pid {pid} may still be running"))
+    }
+
     fn finish(&self, link: Link, elapsed: Duration) {
         self.state.change(|state| {
             state.elapsed += elapsed;
             state.pid.into_iter().for_each(|pid| self.commands.queues.forget_tags(pid));
             state.link = match link {
-                Link::Ended(Err(error)) => {
-                    Link::Ended(Err(error.with_output(self.reading.output_of(&mut state.capture).into())))
-                }
+                Link::Ended(Err(error)) => Link::Ended(Err(error.with_output(state.output(self.reading).into()))),
                 link => link,
             };
         });
@@ -143,16 +153,23 @@ impl Pump {
         let mut exit = None;
         self.state.0.send_if_modified(|state| {
             let had_begun = state.begun;
-            for event in batch {
-                match &event {
+            for mut event in batch {
+                match &mut event {
                     ProcessEvent::Other => continue,
+                    ProcessEvent::Gap => {
+                        state.missed_output = true;
+                        continue;
+                    }
                     _ if exit.is_some() => break,
                     ProcessEvent::Started(pid) => {
                         state.pid = Some(*pid);
                         self.tag.iter().for_each(|tag| self.commands.queues.learn_tag(tag.clone(), *pid));
                     }
                     ProcessEvent::Output(channel, bytes) => state.capture.push(*channel, bytes),
-                    ProcessEvent::Ended(end) => exit = Some(end.clone()),
+                    ProcessEvent::Ended(end) => {
+                        end.missed_output |= state.missed_output;
+                        exit = Some(end.clone());
+                    }
                 }
                 state.begun = true;
                 if let Some(unread) = &mut state.unread {

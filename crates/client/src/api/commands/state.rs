@@ -4,9 +4,9 @@ use std::{collections::VecDeque, time::Duration};
 
 use tokio::sync::watch;
 
-use super::capture::Capture;
+use super::{Reading, capture::Capture};
 use crate::{
-    Error, Result,
+    Error, Output, Result,
     limits::{MAX_BUFFERED_BYTES, MAX_UNREAD_BYTES},
     protocol::events::{Exit, ProcessEvent},
 };
@@ -65,6 +65,12 @@ impl State {
 
     pub fn failure(&self) -> Option<Error> {
         if let Link::Ended(Err(error)) = &self.link { Some(error.clone()) } else { None }
+    }
+
+    /// What has been kept of it.
+    pub fn output(&mut self, reading: Reading) -> Output {
+        let truncated = self.capture.truncated() || self.missed_output;
+        Output { truncated, ..reading.output_of(&mut self.capture) }
     }
 
     /// Whether more output may be taken in.

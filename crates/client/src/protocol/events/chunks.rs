@@ -38,6 +38,7 @@ impl ChunkDecoder {
                 });
             }
             ProcessEvent::Other => chunks.push(empty(ChunkType::Stdout)),
+            ProcessEvent::Gap => {}
         }
     }
 

@@ -10,26 +10,30 @@ use bytes::Bytes;
 pub use chunks::ChunkDecoder;
 pub use decode::from_json;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Envd, ProcessProtocol, SILENCE_GRACE, Selector, Signal};
 use crate::{
     Batches, Error, Kind, Result, Seconds,
     http::{Frames, Rpc, quiet_limit},
-    model::ProcessInfo,
     transport::Fault,
 };
 
 /// How long the kill that follows a timeout may take.
 pub const KILL_TIMEOUT: Seconds = Seconds(10.0);
 
-const LONG_SILENCE: Seconds = Seconds(30.0);
+/// How long the last events of a process that is no longer listed may take to come.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+/// A stream that was opened again and lasted this long made progress, even if the process was quiet.
+const HEALTHY_LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProcessEvent {
     Started(u64),
     Output(Channel, Bytes),
     Ended(Exit),
+    /// The stream was cut and opened again.
+    Gap,
     /// A keepalive, or something unknown.
     Other,
 }
@@ -70,8 +74,10 @@ struct Follower {
     silence: Duration,
     pid: Option<u64>,
     ended: bool,
-    /// How often the stream was opened again since it last brought anything, once it has been.
+    /// How often the stream was opened again since it last made progress, once it has been.
     reconnections: Option<u32>,
+    /// When the server took up the latest of those, if it did.
+    reopened_at: Option<Instant>,
     /// Reported after the events that came before it.
     failure: Option<Error>,
 }
@@ -87,6 +93,7 @@ pub(super) fn follow(envd: Arc<Envd>, rpc: Rpc, timeout: Option<Seconds>) -> Bat
         pid: None,
         ended: false,
         reconnections: None,
+        reopened_at: None,
         failure: None,
     };
     stream::try_unfold(follower, |mut follower| async move {
@@ -98,10 +105,21 @@ pub(super) fn follow(envd: Arc<Envd>, rpc: Rpc, timeout: Option<Seconds>) -> Bat
     .boxed()
 }
 
-/// A standard envd sends keepalives, so its silence is death. Alibaba's is not known to, so it is asked.
-async fn is_merely_quiet(envd: &Envd, pid: Option<u64>) -> bool {
-    let is_ours = |process: ProcessInfo| Selector::try_from(process.pid).ok() == pid.map(Selector::Pid);
-    !envd.is_standard() && envd.list().await.is_ok_and(|running| running.into_iter().any(is_ours))
+/// Of a stream that has gone quiet. A standard envd sends keepalives, so its silence is death. Alibaba's is not known
+/// to, so it is asked.
+async fn is_dead(envd: &Envd, pid: Option<u64>) -> bool {
+    let Some(pid) = pid.filter(|_| !envd.is_standard()) else { return true };
+    match envd.may_be_running(&Selector::Pid(pid)).await {
+        Ok(true) => return false,
+        Ok(false) => sleep(LAST_WORDS).await,
+        Err(_) => {}
+    }
+    true
+}
+
+/// Trying again may get past it.
+fn is_passing(error: &Error) -> bool {
+    error.fault().is_some() || matches!(error.kind, Kind::Connection) || matches!(error.status(), Some(429 | 502..=504))
 }
 
 impl Follower {
@@ -110,31 +128,48 @@ impl Follower {
     }
 
     async fn next_or_reconnect(&mut self) -> Result<Option<Vec<ProcessEvent>>> {
-        let mut outcome = self.next().await;
-        while let Some(pid) = self.pid.filter(|_| self.is_cut(&outcome)) {
+        let outcome = self.next().await;
+        let is_cut = match &outcome {
+            Ok(events) => events.is_none(),
+            Err(error) => error.fault().is_some_and(|fault| !fault.is_timeout()),
+        };
+        let Some(pid) = self.pid.filter(|_| is_cut && !self.ended) else { return outcome };
+        if self.reopened_at.take().is_some_and(|at| at.elapsed() >= HEALTHY_LIFE) {
+            self.reconnections = Some(0);
+        }
+        let retry = self.envd.http.retry();
+        while let tries = self.reconnections.unwrap_or(0)
+            && tries < retry.max_retries
+        {
             log::info!("The stream of pid {pid} was cut; connecting to it again");
-            *self.reconnections.get_or_insert(0) += 1;
-            self.unsent = Some(self.envd.connect_rpc(&Selector::Pid(pid)));
-            let first = self.next().await;
-            let refused =
-                self.failure.take_if(|_| first.as_ref().is_ok_and(|events| events.as_ref().is_some_and(Vec::is_empty)));
-            outcome = match refused.map_or(first, Err).map_err(|error| self.envd.refine(error)) {
-                Err(error) if matches!(error.kind, Kind::SandboxNotFound) || error.fault().is_some() => Err(error),
+            if let Some(earlier) = tries.checked_sub(1) {
+                sleep(retry.backoff(earlier)).await;
+            }
+            self.reconnections = Some(tries + 1);
+            match self.reconnect(pid).await {
+                Ok(None) => {}
+                Err(error)
+                    if error.fault() == Some(Fault::ReadTimeout) || matches!(error.kind, Kind::SandboxNotFound) =>
+                {
+                    return Err(error);
+                }
+                Err(error) if is_passing(&error) => {}
                 // The process is not to be found. The news is then the cut, which is why its exit is unknown.
-                Err(error) if self.frames.is_none() || matches!(error.kind, Kind::EnvdRpc(_)) => return outcome,
-                Err(error) => Err(error.cause.clone().unwrap_or(error)),
-                events => events,
-            };
+                Err(_) => break,
+                events => return events,
+            }
         }
         outcome
     }
 
-    fn is_cut(&self, outcome: &Result<Option<Vec<ProcessEvent>>>) -> bool {
-        let broke = match outcome {
-            Ok(events) => events.is_none(),
-            Err(error) => error.fault().is_some_and(|fault| !fault.is_timeout()),
-        };
-        broke && !self.ended && self.reconnections.unwrap_or(0) < self.envd.http.max_retries()
+    async fn reconnect(&mut self, pid: u64) -> Result<Option<Vec<ProcessEvent>>> {
+        self.unsent = Some(self.envd.connect_rpc(&Selector::Pid(pid)));
+        let first = self.next().await;
+        let nothing_came = first.as_ref().is_ok_and(|events| events.as_ref().is_some_and(Vec::is_empty));
+        let refused = self.failure.take_if(|_| nothing_came);
+        refused
+            .map_or(first, Err)
+            .map_err(|error| if error.fault().is_some() { error } else { self.envd.refine(error) })
     }
 
     async fn next(&mut self) -> Result<Option<Vec<ProcessEvent>>> {
@@ -142,10 +177,9 @@ impl Follower {
             return Err(failure);
         }
         // A process may be quiet for ever, but its server must say that it started.
-        let unbounded_start =
-            self.timeout.is_none() && (self.pid.is_none() || self.unsent.is_some()) && self.envd.corrected();
-        let frames = if unbounded_start {
-            let patience = self.envd.http.timeout();
+        let patience = self.envd.http.timeout();
+        let is_starting = self.pid.is_none() || self.unsent.is_some();
+        let frames = if is_starting && self.envd.corrected() && self.allowed_silence() > patience {
             let unanswered = |_| Kind::Connection.error(format!("Sandbox envd did not answer within {patience}."));
             timeout(patience.duration(), self.next_frames()).await.map_err(unanswered)??
         } else {
@@ -163,18 +197,22 @@ impl Follower {
         }
         let Some(frames) = &mut self.frames else { return Ok(None) };
         let quiet = quiet_limit(self.envd.http.timeout());
-        // A short limit on silence ends a dead stream soon enough, with its own error.
-        let watches = self.envd.corrected() && allowed > LONG_SILENCE;
         loop {
             let (left, waiting_since) = (allowed.duration().saturating_sub(self.silence), Instant::now());
-            let patience = if watches { left.min(quiet.duration()) } else { left };
+            let patience = if self.envd.corrected() { left.min(quiet.duration()) } else { left };
             let batch = timeout(patience, frames.batches.try_next()).await;
             self.silence += waiting_since.elapsed();
             match batch {
                 Ok(batch) => return batch,
                 Err(_) if patience == left => return Err(Fault::ReadTimeout.error("no output")),
-                Err(_) if is_merely_quiet(&self.envd, self.pid).await => {}
-                Err(_) => return Err(Fault::ReadError.error(format!("nothing came for {quiet}"))),
+                Err(_) => {}
+            }
+            tokio::select! {
+                biased;
+                batch = frames.batches.try_next() => return batch,
+                dead = is_dead(&self.envd, self.pid) => if dead {
+                    return Err(Fault::ReadError.error(format!("nothing came for {quiet}")));
+                }
             }
         }
     }
@@ -191,7 +229,9 @@ impl Follower {
                 }
             };
             match &mut event {
-                ProcessEvent::Started(_) if self.reconnections.is_some() => continue,
+                ProcessEvent::Started(_) if self.reconnections.is_some() => {
+                    (event, self.reopened_at) = (ProcessEvent::Gap, Some(Instant::now()));
+                }
                 ProcessEvent::Started(pid) => self.pid = Some(*pid),
                 ProcessEvent::Ended(exit) => (self.ended, exit.missed_output) = (true, self.reconnections.is_some()),
                 _ => self.reconnections = self.reconnections.and(Some(0)),

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const ODDS = 100;
-const FAULTS = ["429", "cut before sending", "cut before the reply", "cut in the reply", "delay", "delay"];
+const FAULTS = ["429", "502", "cut before sending", "cut before the reply", "cut in the reply", "delay", "delay"];
 
 export async function startProxy(target, random) {
   const agent = new Agent({ keepAlive: true });
@@ -25,9 +25,10 @@ export async function startProxy(target, random) {
       throw new Error(fault);
     };
     if (fault === "cut before sending") cut();
-    if (fault === "429") {
+    if (fault === "429" || fault === "502") {
       await incoming.toArray();
       inject();
+      if (fault === "502") return response.writeHead(502).end("upstream prematurely closed connection");
       return response.writeHead(429, random.pick([{}, { "retry-after": "1" }])).end('{"message":"slow down"}');
     }
     if (fault === "delay") await sleep(random.below(500)).then(inject);

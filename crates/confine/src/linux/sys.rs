@@ -85,17 +85,3 @@ pub fn random() -> io::Result<u64> {
     rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
     Ok(u64::from_ne_bytes(bytes))
 }
-
-/// Unmaps the executable's code and constants, which come back from the file if they are used again. Setting a sandbox
-/// up touches megabytes of them, which would otherwise stay in use for its whole life.
-pub fn release_startup_code() {
-    unsafe extern "C" {
-        static __executable_start: u8;
-        static etext: u8;
-    }
-    let start = &raw const __executable_start;
-    let length = (&raw const etext).addr() - start.addr();
-    let whole_pages = length - length % rustix::param::page_size();
-    // SAFETY: the linker puts only read-only segments between these two, and those are never relocated or written.
-    unsafe { libc::madvise(start.cast_mut().cast(), whole_pages, libc::MADV_DONTNEED) };
-}

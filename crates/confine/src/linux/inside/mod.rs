@@ -78,7 +78,6 @@ pub unsafe fn enter() -> io::Result<Confined> {
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     rustix::stdio::dup2_stderr(&null)?;
-    sys::release_startup_code();
     Ok(Confined {
         listener,
         user: USER.into(),

@@ -67,7 +67,6 @@ pub unsafe fn supervise() -> io::Result<()> {
         rustix::stdio::dup2_stdin(&null)?;
     }
     rustix::stdio::dup2_stdout(&null)?;
-    sys::release_startup_code();
     supervisor.map_or(Ok(()), Supervisor::run)
 }
 

@@ -13,8 +13,8 @@ use crate::{
     Batches, Error, Kind, Result, Seconds,
     limits::MAX_BUFFERED_BYTES,
     protocol::{
-        Selector, Signal,
-        events::{Exit, KILL_TIMEOUT, ProcessEvent},
+        Selector,
+        events::{Exit, KILL_TIMEOUT, ProcessEvent, try_to_kill},
     },
     transport::Body,
 };
@@ -98,9 +98,7 @@ impl Pump {
         let Some(pid) = self.state.get().pid.filter(|_| matches!(error.kind, Kind::Connection)) else { return error };
         if self.reading == Reading::Result {
             let protocol = self.commands.protocol.clone();
-            tokio::spawn(
-                async move { protocol.send_signal(&Selector::Pid(pid), Signal::Kill, Some(KILL_TIMEOUT)).await },
-            );
+            tokio::spawn(async move { try_to_kill(&*protocol, pid).await });
         }
         error.and(format_args!("pid {pid} may still be running"))
     }
@@ -203,11 +201,7 @@ impl Pump {
             self.state.get().pid
         };
         let pid = timeout(KILL_TIMEOUT.duration(), learn_pid).await.ok()??;
-        if let Err(error) =
-            self.commands.protocol.send_signal(&Selector::Pid(pid), Signal::Kill, Some(KILL_TIMEOUT)).await
-        {
-            log::debug!("Could not stop pid {pid}: {error}");
-        }
+        try_to_kill(&*self.commands.protocol, pid).await;
         Some(pid)
     }
 }

@@ -105,6 +105,13 @@ pub(super) fn follow(envd: Arc<Envd>, rpc: Rpc, timeout: Option<Seconds>) -> Bat
     .boxed()
 }
 
+/// Kills a command on the way to reporting some other failure, which stays the news even if this fails too.
+pub async fn try_to_kill(protocol: &dyn ProcessProtocol, pid: u64) {
+    if let Err(error) = protocol.send_signal(&Selector::Pid(pid), Signal::Kill, Some(KILL_TIMEOUT)).await {
+        log::debug!("Could not stop pid {pid}: {error}");
+    }
+}
+
 /// Of a stream that has gone quiet. A standard envd sends keepalives, so its silence is death. Alibaba's is not known
 /// to, so it is asked.
 async fn is_dead(envd: &Envd, pid: Option<u64>) -> bool {
@@ -274,10 +281,8 @@ impl Follower {
         let silence = self.allowed_silence();
         let mut stopped = String::new();
         if let Some(pid) = self.pid {
-            // Closing the stream does not stop the process. The timeout is the news, even if this fails too.
-            if let Err(error) = self.envd.send_signal(&Selector::Pid(pid), Signal::Kill, Some(KILL_TIMEOUT)).await {
-                log::debug!("Could not stop pid {pid} after its timeout: {error}");
-            }
+            // Closing the stream does not stop the process.
+            try_to_kill(&*self.envd, pid).await;
             stopped = format!("; pid {pid} was asked to stop");
         }
         Kind::CommandTimeout

@@ -1,6 +1,6 @@
 // Finds out how this machine can confine, and picks a backend to match.
 import { sync } from "../bridge/call.js";
-import { EXECUTABLE } from "../bridge/native.js";
+import { EXECUTABLE } from "../bridge/binaries.js";
 import { LIMIT_RULES } from "./backend.js";
 import { ANYTHING, BOOLEAN, checkOptions, FUNCTION } from "./checks.js";
 import { SandboxNotAvailableError } from "./errors.js";

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { call, sync } from "../bridge/call.js";
 import { sending } from "../bridge/content.js";
-import { EXECUTABLE } from "../bridge/native.js";
+import { EXECUTABLE } from "../bridge/binaries.js";
 import type { Mount } from "../sandbox-options.js";
 import {
   CONFIG_RULES,

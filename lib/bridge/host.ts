@@ -1,7 +1,8 @@
 // What Rust needs to know of its surroundings. It reads none of this itself: a worker's are not the process's.
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { EXECUTABLE, type Host } from "./native.js";
+import { EXECUTABLE } from "./binaries.js";
+import type { Host } from "./native.js";
 
 /** Set by tests. Unset paths follow the home and working folders of the moment. */
 export const configPaths: { toml?: string; userEnvs?: string[]; projectEnv?: string } = {};

@@ -1,5 +1,5 @@
 // The addon, and the typings of what `src/` exports. Rust checks each argument that comes from a user.
-import { join } from "node:path";
+import { loadAddon } from "./binaries.js";
 
 /** A promise that `cancel` can stop. */
 export type Pending<T = void> = Promise<T> & { ticket: number };
@@ -270,20 +270,4 @@ interface Addon {
   parseProcessChunk(frame: unknown): Fields;
 }
 
-function load(): Addon {
-  try {
-    return require("./abx-native.node");
-  } catch (cause) {
-    const platform = `${process.platform}-${process.arch}`;
-    const problem = (cause as Error).message.split("\n")[0];
-    throw new Error(
-      `Cannot load abx-native's addon on ${platform}: ${problem}. Run \`npm run build\` in the package.`,
-      {
-        cause,
-      },
-    );
-  }
-}
-
-export const native = load();
-export const EXECUTABLE = join(__dirname, "abx-native");
+export const native = loadAddon() as Addon;

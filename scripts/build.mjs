@@ -1,13 +1,16 @@
-// Builds dist/: the addon, the executable, and each entry point with its typings.
-//   --dev    use Cargo's dev profile, which builds sooner and runs slower
-//   --check  fail if index.d.ts is stale, instead of rewriting it
-import { spawnSync } from "node:child_process";
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+// Builds dist/: the binaries, and each entry point with its typings.
+//   --dev      use Cargo's dev profile, which builds sooner and runs slower
+//   --check    fail if index.d.ts is stale, instead of rewriting it
+//   --no-rust  leave the binaries as they are
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { rollup } from "rollup";
 import { dts } from "rollup-plugin-dts";
+import { buildBinaries } from "./binaries.mjs";
+import { run } from "./run.mjs";
 
-const { values: flags } = parseArgs({ options: { dev: { type: "boolean" }, check: { type: "boolean" } } });
+const FLAG = { type: "boolean" };
+const { values: flags } = parseArgs({ options: { dev: FLAG, check: FLAG, "no-rust": FLAG } });
 const ENTRIES = {
   index: "target/lib/index",
   protocol: "target/lib/protocol/index",
@@ -17,50 +20,26 @@ const ENTRIES = {
 };
 const external = /^node:/;
 
-/** Gives the captured stdout. A program that fails has said why, so the build just stops. */
-function run(program, args, stdout = "inherit") {
-  const result = spawnSync(program, args, {
-    stdio: ["ignore", stdout, "inherit"],
-    encoding: "utf8",
-    maxBuffer: Infinity,
-  });
-  if (result.error)
-    console.error(`Cannot run ${program}: ${result.error.message}. The build needs Rust and a C compiler.`);
-  if (result.status !== 0) process.exit(1);
-  return result.stdout;
-}
-
-/** By renaming, because a running sandbox or Node process may have the old file mapped. */
-function install(from, name) {
-  copyFileSync(from, `dist/${name}.${process.pid}`);
-  renameSync(`dist/${name}.${process.pid}`, `dist/${name}`);
-}
-
-function buildRust() {
-  const args = ["build", "--locked", "-p", "abx-native", "-p", "abx-cli", "--message-format=json-render-diagnostics"];
-  const messages = run("cargo", flags.dev ? args : [...args, "--release"], "pipe");
-  for (const { target, filenames, executable } of messages.trim().split("\n").map(JSON.parse)) {
-    if (target?.name === "abx_native") install(filenames[0], "abx-native.node");
-    if (target?.name === "abx-native" && executable) install(executable, "abx-native");
-  }
-}
-
-/** CommonJS, which the ES module entries only pass on, so that `import` and `require` share one set of classes. */
-async function bundleCode() {
-  const input = Object.fromEntries(Object.entries(ENTRIES).map(([name, path]) => [name, `${path}.js`]));
-  const bundle = await rollup({ input: { ...input, bin: "target/lib/bin.js" }, external });
+async function bundleCode(input) {
+  const bundle = await rollup({ input, external });
   const options = { dir: "dist", format: "cjs", chunkFileNames: "shared-[name].js", generatedCode: "es2015" };
-  const { output } = await bundle.write(options);
-  // To `import` CommonJS, Node loads a lexer that costs more time and memory than we do.
-  for (const { name, exports } of output.filter((chunk) => chunk.isEntry && chunk.name in ENTRIES)) {
-    const wrapper = `import { createRequire } from "node:module";
+  return (await bundle.write(options)).output;
+}
+
+/**
+ * The ES module only passes on the CommonJS one, so that `import` and `require` share one set of classes. It does not
+ * `import` it: for that Node loads a lexer, which costs more time and memory than we do.
+ */
+function writeModule({ name, exports }) {
+  const code = `import { createRequire } from "node:module";
 const entry = createRequire(import.meta.url)("./${name}.js");
 export const { ${exports.join(", ")} } = entry;
 export default entry;
 `;
-    writeFileSync(`dist/${name}.mjs`, wrapper);
-  }
-  chmodSync("dist/bin.js", 0o755);
+  const typed = name === "index" ? "../index.js" : `./${name}.js`;
+  const typings = `import * as entry from "${typed}";\nexport * from "${typed}";\nexport default entry;\n`;
+  writeFileSync(`dist/${name}.mjs`, code);
+  writeFileSync(`dist/${name}.d.mts`, typings);
 }
 
 async function bundleTypings(path) {
@@ -71,10 +50,19 @@ async function bundleTypings(path) {
   return `// Generated from lib/ by \`npm run build\`.\n/// <reference types="node" />\n${code}`;
 }
 
-mkdirSync("dist", { recursive: true });
-buildRust();
+if (!flags["no-rust"]) buildBinaries(process.platform, flags.dev ? ["build"] : ["build", "--release"], "dist");
 run(process.execPath, ["node_modules/typescript/bin/tsc"]);
-await bundleCode();
+
+// What an earlier build left would be packed.
+mkdirSync("dist", { recursive: true });
+for (const name of readdirSync("dist")) if (/\.m?[jt]s$/.test(name)) rmSync(`dist/${name}`);
+
+const chunks = await bundleCode(Object.fromEntries(Object.entries(ENTRIES).map(([name, to]) => [name, `${to}.js`])));
+chunks.filter((chunk) => chunk.isEntry).forEach(writeModule);
+// Apart, so that what it shares with the entries is not one more file for them to load.
+await bundleCode({ bin: "target/lib/bin.js" });
+chmodSync("dist/bin.js", 0o755);
+
 for (const [name, path] of Object.entries(ENTRIES)) {
   const [file, typings] = [name === "index" ? "index.d.ts" : `dist/${name}.d.ts`, await bundleTypings(path)];
   if (name !== "index" || !flags.check) writeFileSync(file, typings);

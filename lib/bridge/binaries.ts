@@ -1,17 +1,16 @@
-// Finds the addon and the executable.
+// The addon and the command.
 import { join } from "node:path";
+import { ADDON, cannotLoad, COMMAND, findBinaries } from "./locate.js";
 
-export const EXECUTABLE = join(__dirname, "abx-native");
+const folder = findBinaries();
+
+export const EXECUTABLE = join(folder, COMMAND);
 
 export function loadAddon(): unknown {
+  const file = join(folder, ADDON);
   try {
-    return require("./abx-native.node");
+    return require(file);
   } catch (cause) {
-    const platform = `${process.platform}-${process.arch}`;
-    const problem = (cause as Error).message.split("\n")[0];
-    throw new Error(
-      `Cannot load abx-native's addon on ${platform}: ${problem}. Run \`npm run build\` in the package.`,
-      { cause },
-    );
+    throw cannotLoad(file, cause as Error);
   }
 }

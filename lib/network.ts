@@ -75,21 +75,36 @@ export class NetworkModule {
   /** An HTTP request to a server inside. Redirects are not followed, and a closed port is `ConnectionError_`. */
   async fetch(port: number, path = "/", init?: FetchOptions | null): Promise<FetchResponse> {
     const start = (send: (content: unknown) => unknown) => {
-      const headers = new Headers((init?.headers ?? undefined) as Record<string, string> | undefined);
       const [body, type] = encodeBody(init?.body);
-      if (type && !headers.has("content-type")) headers.set("content-type", type);
-      return this.#attached.fetch(port, path, { ...init, headers: [...headers], body: send(body) });
+      return this.#attached.fetch(port, path, { ...init, headers: encodeHeaders(init?.headers, type), body: send(body) });
     };
-    const [status, pairs, reader] = await call(() => sending(start), init);
-    const headers = new Headers(pairs);
+    const [status, headers, content] = await call(() => sending(start), init);
+    const isWhole = ArrayBuffer.isView(content);
     if (STATUSES_WITHOUT_BODY.has(status) || init?.method?.toUpperCase() === "HEAD") {
-      await call(() => reader.close());
+      if (!isWhole) await call(() => content.close());
       return new Response(null, { status, headers });
     }
-    const [body, coding] = [byteStream(reader, init), headers.get("content-encoding")];
+    const body = isWhole ? streamOf(content) : byteStream(content, init);
+    const coding = headers.find(([name]) => name === "content-encoding")?.[1];
     const isCompressed = coding === "gzip" || coding === "deflate";
     return new Response(isCompressed ? body.pipeThrough(new DecompressionStream(coding)) : body, { status, headers });
   }
+}
+
+function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
+  return new ReadableStream({
+    start(controller) {
+      if (bytes.length) controller.enqueue(bytes);
+      controller.close();
+    },
+  });
+}
+
+function encodeHeaders(given: FetchOptions["headers"], type?: string | null): [string, string][] | undefined {
+  if (!given && !type) return undefined;
+  const headers = new Headers((given ?? undefined) as Record<string, string> | undefined);
+  if (type && !headers.has("content-type")) headers.set("content-type", type);
+  return [...headers];
 }
 
 /** The content and its type, as `fetch` would send them. */

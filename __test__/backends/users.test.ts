@@ -31,7 +31,7 @@ eachVariant((variant) => {
   test("a copy of the package in the workspace keeps its executable", () => {
     const world = new World(variant);
     const workDir = world.project();
-    world.own(join(copyPackage(join(workDir, "node_modules/abx-native")), "dist/abx-native"));
+    world.own(join(copyPackage(join(workDir, "node_modules/abx-native")), "dist/abx-native-daemon"));
     const dist = "node_modules/abx-native/dist";
     const lines = [
       `chmod 600 ${dist}/abx-native`,

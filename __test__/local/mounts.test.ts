@@ -221,8 +221,10 @@ eachVariant((variant) => {
     const checkout = await caller.create({ mounts: [{ host: installed, path: "/work", writable: true }] });
     expect(await refused(checkout, "rm /work/dist/abx-native")).toContain("Read-only");
     await sh(checkout, "touch /work/package.json /work/new");
-    const program = [{ host: `${installed}/dist/abx-native`, path: "/program", writable: true }];
-    await expect(caller.create({ mounts: program })).rejects.toThrow("cannot be writable");
+    for (const name of ["abx-native", "abx-native-daemon", "abx-native.node"]) {
+      const mounts = [{ host: `${installed}/dist/${name}`, path: "/program", writable: true }];
+      await expect(caller.create({ mounts })).rejects.toThrow("cannot be writable");
+    }
   });
 
   test("a move or a removal that could not finish deletes nothing", async () => {

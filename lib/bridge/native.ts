@@ -128,7 +128,7 @@ export interface Address {
 export interface Network {
   address(): Address;
   expose(port: unknown, options: unknown): Pending<string>;
-  fetch(port: unknown, path: unknown, options: unknown): Pending<[number, HeaderPairs, Reader<Buffer>]>;
+  fetch(port: unknown, path: unknown, options: unknown): Pending<[number, HeaderPairs, Buffer | Reader<Buffer>]>;
   waitForPort(port: unknown, process: Process | undefined, options: unknown): Pending;
   listCommands(options: unknown): Pending<Fields[]>;
   runCommand(name: unknown, kwargs: unknown, options: unknown): Pending<Fields>;

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use abx_client::{
     Seconds,
     api::{self, DEFAULT_SERVER_PORT, Fetch},
+    transport::Body,
 };
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
@@ -11,7 +12,7 @@ use serde_json::{Map, Value};
 use super::{byte_reader, call, process::Process};
 use crate::{
     bridge::Promise,
-    convert::{Headers, Json, Options, OrThrow, arg, header_pairs},
+    convert::{Headers, Js, Json, Options, OrThrow, arg, buffer, header_pairs},
 };
 
 #[napi]
@@ -77,7 +78,11 @@ impl Network {
         })?;
         call!(env, network = self.0, {
             let response = network.fetch(port, request).await?;
-            Ok((response.status, header_pairs(&response.headers), byte_reader(response.body)))
+            let body = match response.body {
+                Body::Whole(bytes) => buffer(bytes),
+                stream => Js::of(byte_reader(stream)),
+            };
+            Ok((response.status, header_pairs(&response.headers), body))
         })
     }
 

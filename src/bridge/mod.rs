@@ -7,11 +7,12 @@ mod panic;
 mod pipe;
 mod promise;
 mod reader;
+mod runtime;
 
 use std::{
     collections::HashMap,
     sync::{
-        Arc, LazyLock, Mutex, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
 };
@@ -27,23 +28,8 @@ use napi_derive::napi;
 pub use pipe::Pipe;
 pub use promise::{Promise, background_promise, promise};
 pub use reader::Reader;
-use tokio::runtime::{Builder, Handle};
 
 use crate::convert::Js;
-
-/// One thread was faster than a pool: calls are short, and handing them over costs more than running them.
-static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
-    // Each command on the host has a thread waiting for it, and a kill must never queue behind those.
-    let runtime = Builder::new_current_thread()
-        .max_blocking_threads(1 << 16)
-        .enable_all()
-        .build()
-        .expect("descriptors for an event loop");
-    let handle = runtime.handle().clone();
-    let thread = std::thread::Builder::new().name("abx-native".into());
-    thread.spawn(move || runtime.block_on(std::future::pending::<()>())).expect("a thread for the event loop");
-    handle
-});
 
 /// Work for the JS thread. It may leave a question for JS to answer.
 type Job = Box<dyn FnOnce(&Env, &Bridge) -> Result<Option<Js>> + Send>;
@@ -94,7 +80,10 @@ impl Bridge {
             return;
         };
         queue.push(Box::new(job));
-        if let (1, Some(wake)) = (queue.len(), self.wake.get()) {
+        let is_first = queue.len() == 1;
+        // Or JS would wake only to wait for the lock.
+        drop(jobs);
+        if let Some(wake) = self.wake.get().filter(|_| is_first) {
             wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         }
     }

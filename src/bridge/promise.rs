@@ -8,7 +8,7 @@ use napi::{bindgen_prelude::*, check_status, sys};
 use napi_derive::napi;
 use tokio::sync::oneshot;
 
-use super::{Bridge, RUNTIME};
+use super::{Bridge, runtime};
 use crate::convert::{Js, rejection};
 
 /// A promise whose `ticket` property names it to [`cancel`].
@@ -59,7 +59,7 @@ fn spawn(
     if keeps_alive {
         bridge.count_awaited(env, 1)?;
     }
-    RUNTIME.spawn(async move {
+    runtime::spawn(async move {
         let outcome = match cancellable(AssertUnwindSafe(call).catch_unwind(), cancelled).await {
             Some(Ok(outcome)) => outcome,
             Some(Err(panic)) => {

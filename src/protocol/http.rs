@@ -32,7 +32,7 @@ fn rpc(url: Unknown, path: Unknown, token: &Auth, options: Unknown) -> Result<(T
     let rpc = Options::read("options", options, |options| {
         options.has("envd_token");
         Ok(Rpc {
-            repeatable: false,
+            repeat: Default::default(),
             path: arg("rpc_path", path)?,
             payload: Payload::json(&options.get("payload")?.unwrap_or_else(|| json!({}))),
             headers: options.or_default::<Headers>("headers")?.0,
@@ -76,6 +76,7 @@ impl Http {
                 params: params(options)?,
                 headers: options.or_default::<Headers>("headers")?.0,
                 timeout: options.get("request_timeout")?,
+                ..PlatformCall::default()
             })
         })?;
         call!(env, http = self.0, http.platform_request(request).await.map(reply_to_js))

@@ -1,9 +1,6 @@
 //! One command in a confinement of its own, as a line that any shell can run.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::io::{self, Write};
 
 use abx_client::{
     Error, Kind, Result, Strings,
@@ -30,17 +27,15 @@ pub fn once_arguments(confinement: &Confinement) -> Result<[String; 2]> {
 }
 
 /// Runs the command that the process's arguments give, on its standard streams, and exits as the command did.
-pub fn run_once() -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let code = runtime.block_on(run(std::env::current_exe()?)).unwrap_or_else(|error| {
-        eprintln!("{error}");
-        1
-    });
-    // Dropping the runtime would wait for standard input.
-    std::process::exit(code)
+pub fn run_once() -> ! {
+    // It is never dropped, which would wait for standard input.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.as_ref().map_err(Error::internal).and_then(|runtime| runtime.block_on(run()));
+    std::process::exit(outcome.inspect_err(|error| eprintln!("{error}")).unwrap_or(1))
 }
 
-async fn run(executable: PathBuf) -> Result<i32> {
+async fn run() -> Result<i32> {
+    let executable = std::env::current_exe().map_err(Error::internal)?;
     let misuse = || Kind::Value.error("only a line from wrapCommand starts this command");
     let mut arguments = std::env::args_os().skip(2).filter_map(|argument| argument.into_string().ok());
     let (plan, command) = arguments.next().zip(arguments.next()).ok_or_else(misuse)?;

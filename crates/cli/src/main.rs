@@ -1,10 +1,8 @@
-//! The one executable: the command, and each local sandbox's supervisor and daemon.
+//! The command `abx-native`.
 
 mod args;
 mod commands;
 mod context;
-#[cfg(target_os = "linux")]
-mod internal;
 mod logging;
 mod mcp;
 mod output;
@@ -19,12 +17,10 @@ use clap::{Parser, error::ErrorKind};
 use crate::{args::Cli, context::Context, output::Printer};
 
 fn main() -> ExitCode {
-    #[cfg(target_os = "linux")]
-    // SAFETY: nothing has run yet, so there is one thread and nothing is open.
-    if let Some(code) = unsafe { internal::dispatch() } {
-        return code;
+    if std::env::args_os().nth(1).is_some_and(|first| first == abx_backend::ONCE_COMMAND) {
+        abx_backend::run_once();
     }
-    // SAFETY: there is still one thread.
+    // SAFETY: nothing has run yet, so there is one thread.
     unsafe { signals::follow_parent() };
     let cli = Cli::try_parse().unwrap_or_else(|usage| exit_for_usage(&usage));
     let printer = Printer { json: cli.json };

@@ -9,7 +9,7 @@ type Intercept = dyn Fn(Arc<dyn Transport>) -> Arc<dyn Transport> + Send + Sync;
 pub struct Host {
     pub env: Strings,
     pub files: ConfigFiles,
-    /// The `abx-native` executable, which supervises local sandboxes.
+    /// The `abx-native` command. The executable of local sandboxes lies beside it.
     pub executable: PathBuf,
     /// Wraps each transport as it is made.
     pub intercept: Arc<Intercept>,

@@ -9,14 +9,14 @@ use url::Url;
 use super::{
     Dialect, EnvdCall, Frames, Http, Payload, PlatformCall, Reply, Rpc, Target, content_type, envd_status_error,
     frames, keepalive_interval, multipart,
-    retry::{Peer, Retry},
+    retry::{Repeat, Retry},
     secrets::Secrets,
     status::{is_only_an_error, status_error},
     with_query,
 };
 use crate::{
     Error, Host, Kind, Result, Seconds,
-    auth::{Auth, header_value},
+    auth::{Auth, SANDBOX_ID, header_value},
     config::{TransportConfig, base_url},
     limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
     transport::{Body, Fault, Network, Replay, Request, Response, Transport},
@@ -24,6 +24,16 @@ use crate::{
 
 const PLATFORM: &str = "Platform API";
 const ENVD: &str = "sandbox envd";
+
+/// What an attempt must bring to count as made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wants {
+    AnyReply,
+    /// A status in 2xx.
+    Success,
+    /// That, and the body if it fits in memory.
+    WholeSuccess,
+}
 
 #[derive(Clone)]
 pub struct HttpClient {
@@ -82,35 +92,26 @@ impl HttpClient {
         self.request(&target.url, &*target.token, Some(content_type), call).await
     }
 
-    /// Sends `request` as often as the policy allows. Outside 2xx it fails, unless the peer is a port.
-    /// Under `read_whole` a body that fits in memory is read as part of each attempt.
-    async fn exchange(&self, peer: Peer, mut request: Request, read_whole: bool) -> Result<(Response, Secrets)> {
+    /// Sends `request` as often as the policy allows.
+    async fn exchange(&self, mut request: Request, repeat: Repeat, wants: Wants) -> Result<(Response, Secrets)> {
         let secrets = Secrets::of(&request.headers);
-        let mut attempts = self.retry.begin(peer, &request.method, request.url.path());
-        let replay = attempts.any_left().then(|| Replay::of(&mut request.body)).flatten();
+        let mut attempts = self.retry.begin(repeat);
+        let replay = attempts.any_left().then(|| Replay::of(&mut request)).flatten();
         loop {
-            let copy = || request.try_clone().or_else(|| replay.as_ref().map(|_| request.with_body(Body::default())));
-            let copy = attempts.any_left().then(copy).flatten();
-            let error = match self.attempt(peer, request, read_whole, &secrets).await {
+            let error = match self.attempt(request, wants, &secrets).await {
                 Ok(response) => return Ok((response, secrets)),
                 Err(error) => error,
             };
-            let Some((copy, delay)) = copy.and_then(|copy| Some((copy, attempts.after(&error)?))) else {
-                return Err(error);
-            };
-            log::info!("Retrying {} {} in {delay:.2?}: {error}", copy.method, copy.url.path());
+            let Some((replay, delay)) = replay.as_ref().zip(attempts.after(&error)) else { return Err(error) };
+            request = replay.request();
+            log::info!("Retrying {} {} in {delay:.2?}: {error}", request.method, request.url.path());
             tokio::time::sleep(delay).await;
-            request = copy;
-            if let Some(replay) = &replay {
-                request.body = replay.body();
-            }
         }
     }
 
-    async fn attempt(&self, peer: Peer, request: Request, read_whole: bool, secrets: &Secrets) -> Result<Response> {
+    async fn attempt(&self, request: Request, wants: Wants, secrets: &Secrets) -> Result<Response> {
         let (method, url, began) = (request.method.clone(), request.url.clone(), Instant::now());
-        let sandbox =
-            log::log_enabled!(log::Level::Debug).then(|| request.headers.get("e2b-sandbox-id").cloned()).flatten();
+        let sandbox = log::log_enabled!(log::Level::Debug).then(|| request.headers.get(SANDBOX_ID).cloned()).flatten();
         let sent = self.transport.send(request).await;
         // No query: it can hold a signature.
         let (path, host) =
@@ -120,11 +121,11 @@ impl HttpClient {
             Err(error) => log::debug!("{method} {path} failed in {:.2?} at {host}: {error}", began.elapsed()),
         }
         let Response { status, headers, mut body } = sent?;
-        if peer != Peer::Port && !(200..300).contains(&status) {
+        if wants != Wants::AnyReply && !(200..300).contains(&status) {
             let body = secrets.scrub(body.prefix(MAX_ERROR_BODY_BYTES).await);
             return Err(status_error(url.path(), Reply { method, url: url.to_string(), status, headers, body }));
         }
-        if read_whole {
+        if wants == Wants::WholeSuccess {
             body = body.buffered(MAX_BUFFERED_BYTES).await?;
         }
         Ok(Response { status, headers, body })
@@ -146,13 +147,13 @@ impl Http for HttpClient {
     }
 
     async fn platform_request(&self, call: PlatformCall) -> Result<Reply> {
-        let PlatformCall { method, path, json, params, headers, timeout } = call;
+        let PlatformCall { method, path, json, params, headers, timeout, repeat } = call;
         let content_type = json.as_ref().map(|_| Codec::Json.unary_type());
         let content = json.map(|json| Body::Whole(json.to_string().into())).unwrap_or_default();
         let call = EnvdCall { method, path: path.clone(), params, headers, content, timeout, ..EnvdCall::default() };
         let request = self.request(base_url("api_url", &self.api_url)?, &*self.auth, content_type, call).await?;
         let (method, url) = (request.method.clone(), request.url.to_string());
-        match self.exchange(Peer::Service, request, true).await.map_err(unreachable(PLATFORM)) {
+        match self.exchange(request, repeat, Wants::WholeSuccess).await.map_err(unreachable(PLATFORM)) {
             Ok((Response { status, headers, body }, secrets)) => {
                 Ok(Reply { method, url, status, headers, body: answer(&path, body, &secrets).await? })
             }
@@ -174,9 +175,10 @@ impl Http for HttpClient {
             Dialect::Generation1 => Codec::Json.stream_type(),
             _ => rpc.payload.codec.unary_type(),
         };
-        let peer = if rpc.repeatable { Peer::Forgiving } else { Peer::Service };
+        let repeat = rpc.repeat;
         let request = self.rpc_request(target, rpc, sent_as, body).await?;
-        let (response, secrets) = self.exchange(peer, request, true).await.map_err(unreachable(ENVD))?;
+        let (response, secrets) =
+            self.exchange(request, repeat, Wants::WholeSuccess).await.map_err(unreachable(ENVD))?;
         let codec = Codec::of_unary(content_type(&response.headers)).unwrap_or(Codec::Json);
         Ok(Payload { codec, bytes: answer(&path, response.body, &secrets).await? })
     }
@@ -190,10 +192,11 @@ impl Http for HttpClient {
             let own = std::mem::replace(&mut rpc.headers, connect_headers(self.dialect, self.timeout));
             rpc.headers.extend(own);
         }
+        let repeat = rpc.repeat;
         let request = Request { streaming: true, ..self.rpc_request(target, rpc, codec.stream_type(), body).await? };
         let peer = "sandbox envd for streaming";
         let (response, secrets) =
-            self.exchange(Peer::Service, request, false).await.map_err(|error| match error.fault() {
+            self.exchange(request, repeat, Wants::Success).await.map_err(|error| match error.fault() {
                 Some(Fault::ConnectError | Fault::ConnectTimeout) => cannot_connect(peer, error),
                 _ => envd_status_error(error, &path),
             })?;
@@ -207,12 +210,16 @@ impl Http for HttpClient {
             let (multipart, body) = multipart::encode(std::mem::take(&mut call.files));
             (content_type, call.content) = (Some(multipart), body);
         }
-        let (peer, read_whole) = (if call.any_status { Peer::Port } else { Peer::Service }, call.read_whole);
+        let (repeat, wants) = match call {
+            EnvdCall { any_status: true, .. } => (Repeat::Harmful, Wants::AnyReply),
+            EnvdCall { read_whole: true, .. } => (Repeat::Harmless, Wants::WholeSuccess),
+            _ => (Repeat::Harmless, Wants::Success),
+        };
         // The caller paces a download and a streamed upload, so neither may hold up other calls.
         let streaming = call.any_status || call.method == Method::GET || call.content.length().is_none();
         let request = self.request(&target.url, &*target.token, content_type.as_deref(), call).await?;
         let request = Request { streaming, ..request };
-        Ok(self.exchange(peer, request, read_whole).await.map_err(unreachable(ENVD))?.0)
+        Ok(self.exchange(request, repeat, wants).await.map_err(unreachable(ENVD))?.0)
     }
 
     async fn close(&self) -> Result<()> {
@@ -241,7 +248,10 @@ fn cannot_connect(peer: &str, error: Error) -> Error {
 
 pub(super) async fn whole(path: &str, body: Body) -> Result<Bytes> {
     let too_large = || Error::malformed(path, format!("it is over the limit of {} MiB", MAX_BUFFERED_BYTES >> 20));
-    Ok(body.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(too_large)?.into())
+    match body.buffered(MAX_BUFFERED_BYTES).await? {
+        Body::Whole(bytes) if bytes.len() <= MAX_BUFFERED_BYTES => Ok(bytes),
+        _ => Err(too_large()),
+    }
 }
 
 /// The body of a success, which a protocol may yet report as an error.

@@ -20,7 +20,7 @@ use http::{HeaderMap, Method, header::CONTENT_TYPE};
 pub use json::json_object;
 pub(crate) use json::{is_too_dense, not_json};
 pub use multipart::Part;
-pub use retry::Retry;
+pub use retry::{Repeat, Retry};
 use serde_json::Value;
 pub use status::rpc_error;
 pub(crate) use status::{envd_status_error, refuse_disguised_error};
@@ -100,11 +100,13 @@ pub struct PlatformCall {
     pub params: Query,
     pub headers: HeaderMap,
     pub timeout: Option<Seconds>,
+    pub repeat: Repeat,
 }
 
 impl PlatformCall {
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, path: path.into(), ..Self::default() }
+        let repeat = if method.is_idempotent() { Repeat::Harmless } else { Repeat::Harmful };
+        Self { method, path: path.into(), repeat, ..Self::default() }
     }
 
     pub fn json(self, json: Value) -> Self {
@@ -117,13 +119,16 @@ pub struct Rpc {
     pub payload: Payload,
     pub headers: HeaderMap,
     pub timeout: Option<Seconds>,
-    /// Harmless to repeat, though not every call to its path is.
-    pub repeatable: bool,
+    pub repeat: Repeat,
 }
 
 impl Rpc {
     pub fn new(path: impl Into<String>, payload: Payload) -> Self {
-        Self { path: path.into(), payload, headers: HeaderMap::new(), timeout: None, repeatable: false }
+        Self { path: path.into(), payload, headers: HeaderMap::new(), timeout: None, repeat: Repeat::Harmful }
+    }
+
+    pub fn harmless(self) -> Self {
+        Self { repeat: Repeat::Harmless, ..self }
     }
 }
 
@@ -166,7 +171,7 @@ pub struct EnvdCall {
     /// Sent as multipart, in place of `content`.
     pub files: Vec<Part>,
     pub timeout: Option<Seconds>,
-    /// Hands back a reply of any status.
+    /// It is for the user's own server, so a reply of any status is handed back, and it is never sent twice.
     pub any_status: bool,
     /// The caller wants all of the body at once, so one that is cut short can be fetched again.
     pub read_whole: bool,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::{Method, header::RETRY_AFTER};
+use http::header::RETRY_AFTER;
 use jiff::{Timestamp, fmt::rfc2822};
 
 use super::Reply;
@@ -11,21 +11,6 @@ use crate::{Error, config::TransportConfig, transport::Fault};
 /// The most that one call waits between its attempts, in all.
 const MAX_WAIT: Duration = Duration::from_secs(10);
 
-/// Doing these twice does what doing them once does. A start, an input, a move or a removal may not.
-const REPEATABLE_POSTS: &[&str] = &[
-    "/timeout",
-    "/connect",
-    "/files",
-    "/filesystem.Filesystem/Stat",
-    "/filesystem.Filesystem/ListDir",
-    "/filesystem.Filesystem/MakeDir",
-    "/filesystem.Filesystem/WatchDir",
-    "/process.Process/List",
-    "/process.Process/Connect",
-    "/process.Process/Update",
-    "/process.Process/CloseStdin",
-];
-
 /// The default retries nothing.
 #[derive(Clone, Copy, Default)]
 pub struct Retry {
@@ -33,23 +18,21 @@ pub struct Retry {
     base_delay: Duration,
 }
 
-/// Whom a request is for, which decides what a failure says about it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Peer {
-    /// The platform, or envd.
-    Service,
-    /// The same, for a call that its content makes harmless to repeat.
-    Forgiving,
-    /// The user's own server, whose requests mean what we cannot know.
-    Port,
+/// What sending a request twice would do.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Repeat {
+    /// Perhaps its work twice, as with a start, an input, a move or a removal.
+    #[default]
+    Harmful,
+    Harmless,
+    /// Make a second sandbox. A 429 may then mean that the account is full, which waiting does not mend.
+    Creates,
 }
 
 /// One call's progress through its attempts.
 pub struct Attempts {
     policy: Retry,
-    repeatable: bool,
-    /// A 429 may mean that the account is full, which waiting does not mend.
-    creates: bool,
+    repeat: Repeat,
     retries: u32,
     waited: Duration,
 }
@@ -65,14 +48,8 @@ impl Retry {
         self.base_delay.saturating_mul(2u32.saturating_pow(retries)).min(MAX_WAIT).mul_f64(0.5 + fastrand::f64() / 2.0)
     }
 
-    pub fn begin(self, peer: Peer, method: &Method, path: &str) -> Attempts {
-        let repeatable = match peer {
-            Peer::Service => method != Method::POST || REPEATABLE_POSTS.iter().any(|end| path.ends_with(end)),
-            Peer::Forgiving => true,
-            Peer::Port => false,
-        };
-        let creates = method == Method::POST && path.ends_with("/sandboxes");
-        Attempts { policy: self, repeatable, creates, retries: 0, waited: Duration::ZERO }
+    pub fn begin(self, repeat: Repeat) -> Attempts {
+        Attempts { policy: self, repeat, retries: 0, waited: Duration::ZERO }
     }
 }
 
@@ -84,22 +61,23 @@ impl Attempts {
     /// How long to wait before trying again, or `None` to give up.
     pub fn after(&mut self, error: &Error) -> Option<Duration> {
         let asked = error.reply().and_then(retry_after);
+        let harmless = self.repeat == Repeat::Harmless;
         let worth_it = match (error.fault(), error.reply()) {
             // Nothing was sent. Only a certificate's failure has advice, and it would fail again.
             (Some(Fault::ConnectError), _) => error.suggestion.is_none(),
             // A timeout is the caller's own limit.
-            (Some(fault), _) => self.repeatable && !fault.is_timeout(),
+            (Some(fault), _) => harmless && !fault.is_timeout(),
             (_, Some(reply)) => match reply.status {
-                429 => !self.creates || asked.is_some(),
+                429 => self.repeat != Repeat::Creates || asked.is_some(),
                 // A 500 is the server's own answer, such as "not a directory". These are a gateway's.
-                502..=504 => self.repeatable && !super::says_sandbox_is_gone(&reply.body),
+                502..=504 => harmless && !super::says_sandbox_is_gone(&reply.body),
                 _ => false,
             },
             _ => false,
         };
         let left = MAX_WAIT.saturating_sub(self.waited);
         let delay = asked.unwrap_or_default().max(self.policy.backoff(self.retries).min(left));
-        if !worth_it || delay > left || left.is_zero() {
+        if !worth_it || !self.any_left() || delay > left || left.is_zero() {
             return None;
         }
         (self.retries, self.waited) = (self.retries + 1, self.waited + delay);

@@ -21,9 +21,9 @@ pub fn detail(body: &[u8]) -> String {
 /// Whether a body is an error and nothing else, as some gateways send under a success status.
 pub fn is_only_an_error(body: &[u8]) -> bool {
     const KEYS: [&str; 7] = ["error", "code", "message", "requestid", "request_id", "hostid", "success"];
-    let mentions = |word: &[u8]| body.windows(word.len()).any(|window| window.eq_ignore_ascii_case(word));
-    // Nearly every reply is neither, and is spared a second parse.
-    if body.len() > EXAMINED_BYTES || !(mentions(b"\"error\"") || mentions(b"\"code\"")) {
+    let is_telling = |word: &[u8]| word.eq_ignore_ascii_case(b"error") || word.eq_ignore_ascii_case(b"code");
+    // Nearly every reply has neither word, and is spared a second parse.
+    if body.len() > EXAMINED_BYTES || !body.split(|&byte| byte == b'"').any(is_telling) {
         return false;
     }
     let Some(Value::Object(fields)) = json_object(body) else { return false };

@@ -82,6 +82,12 @@ pub(super) fn listing(rpc_path: &str, reply: Payload) -> Result<Vec<FileInfo>> {
     Ok(entries.unwrap_or_default().into_iter().map(FileInfo::from).collect())
 }
 
+/// `None` for a reply with nothing in it.
+pub(super) fn stat(rpc_path: &str, reply: &Payload) -> Result<Option<FileInfo>> {
+    let entry = unwrap_entry(reply.object(rpc_path)?);
+    entry.as_object().filter(|fields| !fields.is_empty()).map(|_| file_info(&entry)).transpose()
+}
+
 /// The entry in a reply to Stat.
 pub fn unwrap_entry(reply: Value) -> Value {
     let mut reply = super::unwrap_result(reply);

@@ -6,7 +6,7 @@ use abx_wire::filesystem::ListDirRequest;
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header::CONTENT_TYPE};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Envd, Version, entries, watch};
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
     transport::{Body, Fault},
 };
 
+const STAT: &str = "/filesystem.Filesystem/Stat";
 const CONCURRENT_UPLOADS: usize = 16;
 const CONCURRENT_FORMS: usize = 4;
 const FILES_PER_FORM: std::ops::RangeInclusive<usize> = 256..=10_000;
@@ -85,6 +86,10 @@ fn rpc(name: &str, payload: Payload) -> Rpc {
     Rpc::new(format!("/filesystem.Filesystem/{name}"), payload)
 }
 
+fn path_rpc(name: &str, path: &str) -> Rpc {
+    rpc(name, Payload::json(&json!({ "path": path })))
+}
+
 fn file_error(error: Error, path: &str) -> Error {
     let Some(reply) = error.reply() else { return error };
     match reply.status {
@@ -99,12 +104,10 @@ fn file_error(error: Error, path: &str) -> Error {
 }
 
 impl Envd {
-    async fn file_call(&self, name: &str, payload: Value) -> Result<Value> {
-        self.call_json(rpc(name, Payload::json(&payload))).await
-    }
-
-    async fn raw_stat(&self, path: &str) -> Result<Value> {
-        self.file_call("Stat", json!({ "path": path })).await.map(entries::unwrap_entry)
+    /// Fails with the server's own status, and with a reply that is no JSON object.
+    async fn raw_stat(&self, path: &str) -> Result<Option<FileInfo>> {
+        let reply = self.call(path_rpc("Stat", path).harmless()).await?;
+        entries::stat(STAT, &reply)
     }
 
     fn files_query(&self, path: Option<&str>, username: Option<String>) -> Query {
@@ -148,11 +151,11 @@ impl Envd {
 #[async_trait]
 impl FilesystemProtocol for Envd {
     async fn stat(&self, path: &str) -> Result<FileInfo> {
-        let entry = self.raw_stat(path).await.map_err(|error| file_error(error, path))?;
-        if self.corrected() && entry.as_object().is_some_and(|fields| fields.is_empty()) {
-            return Err(Error::malformed("/filesystem.Filesystem/Stat", "it has no entry"));
+        match self.raw_stat(path).await.map_err(|error| file_error(error, path))? {
+            Some(info) => Ok(info),
+            None if self.corrected() => Err(Error::malformed(STAT, "it has no entry")),
+            None => entries::file_info(&json!({})),
         }
-        entries::file_info(&entry)
     }
 
     async fn exists(&self, path: &str) -> Result<bool> {
@@ -170,7 +173,7 @@ impl FilesystemProtocol for Envd {
             self.require(Version::LIST_DEPTH, "depth")?;
         }
         let request = ListDirRequest { path: path.into(), depth: if depth > 1 { depth } else { 0 } };
-        let rpc = rpc("ListDir", Payload::encode(self.http.dialect().bulk_codec(), &request));
+        let rpc = rpc("ListDir", Payload::encode(self.http.dialect().bulk_codec(), &request)).harmless();
         let rpc_path = rpc.path.clone();
         let entries = match self.call(rpc).await {
             Ok(reply) => entries::listing(&rpc_path, reply)?,
@@ -189,19 +192,19 @@ impl FilesystemProtocol for Envd {
     }
 
     async fn make_dir(&self, path: &str) -> Result<()> {
-        match self.file_call("MakeDir", json!({ "path": path })).await {
+        match self.call_json(path_rpc("MakeDir", path).harmless()).await {
             Err(error) if !(self.corrected() && error.status() == Some(409)) => Err(file_error(error, path)),
             _ => Ok(()),
         }
     }
 
     async fn remove(&self, path: &str) -> Result<()> {
-        self.file_call("Remove", json!({ "path": path })).await.map(drop).map_err(|error| file_error(error, path))
+        self.call_json(path_rpc("Remove", path)).await.map(drop).map_err(|error| file_error(error, path))
     }
 
     async fn rename(&self, source: &str, destination: &str) -> Result<()> {
-        let payload = json!({ "source": source, "destination": destination });
-        self.file_call("Move", payload).await.map(drop).map_err(|error| file_error(error, source))
+        let payload = Payload::json(&json!({ "source": source, "destination": destination }));
+        self.call_json(rpc("Move", payload)).await.map(drop).map_err(|error| file_error(error, source))
     }
 
     async fn watch_dir(self: Arc<Self>, path: &str, recursive: bool) -> Result<Batches<WatchEvent>> {
@@ -210,7 +213,7 @@ impl FilesystemProtocol for Envd {
             self.require(Version::RECURSIVE_WATCH, "recursive")?;
             payload["recursive"] = true.into();
         }
-        watch::open(self, rpc("WatchDir", Payload::json(&payload))).await
+        watch::open(self, rpc("WatchDir", Payload::json(&payload)).harmless()).await
     }
 
     async fn write(&self, file: Transfer, content: Body) -> Result<()> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Behaviour, items};
 use crate::{
     Error, Kind, Result, Seconds, Strings,
-    http::{Http, PlatformCall, Query, Reply, json_object, refuse_disguised_error, refuse_web_page, segment},
+    http::{Http, PlatformCall, Query, Repeat, Reply, json_object, refuse_disguised_error, refuse_web_page, segment},
     model::{Lifetime, SandboxConfig, SandboxInfo, SandboxStatus},
 };
 
@@ -90,7 +90,11 @@ impl Platform {
     /// A call to `/sandboxes/<id><action>`.
     pub(crate) async fn about(&self, id: &str, method: Method, action: &str, json: Option<Value>) -> Result<Reply> {
         let path = format!("/sandboxes/{}{action}", segment("The sandbox id", id)?);
-        self.request(PlatformCall { json, ..PlatformCall::new(method, path) })
+        let mut call = PlatformCall { json, ..PlatformCall::new(method, path) };
+        if matches!(action, "/timeout" | "/connect") {
+            call.repeat = Repeat::Harmless;
+        }
+        self.request(call)
             .await
             .map_err(|error| if error.status() == Some(404) { Error::sandbox_not_found(id) } else { error })
     }
@@ -120,7 +124,11 @@ impl Platform {
     }
 
     pub(crate) async fn create_from(&self, payload: Value, timeout: Option<Seconds>) -> Result<SandboxInfo> {
-        let call = PlatformCall { timeout, ..PlatformCall::new(Method::POST, "/sandboxes").json(payload) };
+        let call = PlatformCall {
+            timeout,
+            repeat: Repeat::Creates,
+            ..PlatformCall::new(Method::POST, "/sandboxes").json(payload)
+        };
         let json = self.request(call).await.map_err(creation_error)?.json()?;
         let info = self.info(&json);
         if let (Err(_), Behaviour::Corrected, Some(id)) = (&info, self.behaviour, json["sandboxID"].as_str()) {

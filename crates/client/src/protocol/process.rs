@@ -112,6 +112,10 @@ fn path(rpc: &str) -> String {
     format!("/process.Process/{rpc}")
 }
 
+fn rpc(name: &str, payload: Value) -> Rpc {
+    Rpc::new(path(name), Payload::json(&payload))
+}
+
 impl Envd {
     pub(super) fn connect_rpc(&self, process: &Selector) -> Rpc {
         let by = match process {
@@ -126,14 +130,10 @@ impl Envd {
             // Only JSON can carry a pid this large.
             None => Payload::json(&json!({ "process": process })),
         };
-        Rpc::new(path("Connect"), payload)
+        Rpc::new(path("Connect"), payload).harmless()
     }
 
-    async fn process_call(&self, name: &str, payload: Value, timeout: Option<Seconds>) -> Result<Value> {
-        self.process_rpc(Rpc { timeout, ..Rpc::new(path(name), Payload::json(&payload)) }).await
-    }
-
-    async fn process_rpc(&self, rpc: Rpc) -> Result<Value> {
+    async fn process_call(&self, rpc: Rpc) -> Result<Value> {
         let path = rpc.path.clone();
         self.call_json(rpc).await.map_err(|error| envd_status_error(error, &path))
     }
@@ -177,7 +177,7 @@ impl ProcessProtocol for Envd {
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
-        let reply = self.process_call("List", json!({}), None).await?;
+        let reply = self.process_call(rpc("List", json!({})).harmless()).await?;
         let describe = |mut process: Value| {
             if process.is_object() && process["command"].as_str().is_none_or(str::is_empty) {
                 let args = process["config"]["args"].as_array().into_iter().flatten();
@@ -192,7 +192,7 @@ impl ProcessProtocol for Envd {
 
     async fn update(&self, process: &Selector, changes: Map<String, Value>) -> Result<()> {
         let payload: Map<_, _> = [("process".into(), json!(process))].into_iter().chain(changes).collect();
-        self.process_call("Update", payload.into(), None).await.map(drop)
+        self.process_call(rpc("Update", payload.into()).harmless()).await.map(drop)
     }
 
     async fn send_input(&self, process: &Selector, input: Input) -> Result<()> {
@@ -200,9 +200,9 @@ impl ProcessProtocol for Envd {
             Input::Stdin(data) => ("stdin", data),
             Input::Pty(data) => ("pty", data),
         };
-        let payload = json!({ "process": process, "input": { key: BASE64_STANDARD.encode(data) } });
+        let rpc = rpc("SendInput", json!({ "process": process, "input": { key: BASE64_STANDARD.encode(data) } }));
         if !self.corrected() {
-            return self.process_call("SendInput", payload, None).await.map(drop);
+            return self.process_call(rpc).await.map(drop);
         }
         // The reply waits until the process reads, which it does when it likes. So only a server that stops
         // answering altogether is a failure.
@@ -215,7 +215,7 @@ impl ProcessProtocol for Envd {
             Err(Kind::Connection.error("The process has ended, and the input that was sent to it got no answer."))
         };
         tokio::select! {
-            sent = self.process_call("SendInput", payload, Some(Seconds::FOREVER)) => sent.map(drop),
+            sent = self.process_call(Rpc { timeout: Some(Seconds::FOREVER), ..rpc }) => sent.map(drop),
             failed = server_stops => failed,
         }
     }
@@ -226,14 +226,14 @@ impl ProcessProtocol for Envd {
 
     async fn close_stdin(&self, process: &Selector) -> Result<()> {
         self.check_close_stdin()?;
-        self.process_call("CloseStdin", json!({ "process": process }), None).await.map(drop)
+        self.process_call(rpc("CloseStdin", json!({ "process": process })).harmless()).await.map(drop)
     }
 
     async fn send_signal(&self, process: &Selector, signal: Signal, timeout: Option<Seconds>) -> Result<()> {
         // A second SIGTERM may mean "stop now", and a tag may have passed to another process.
-        let repeatable = signal == Signal::Kill && matches!(process, Selector::Pid(_));
+        let is_harmless = signal == Signal::Kill && matches!(process, Selector::Pid(_));
         let signal = if signal == Signal::Kill { wire::Signal::Sigkill } else { wire::Signal::Sigterm };
-        let payload = Payload::json(&json!({ "process": process, "signal": signal }));
-        self.process_rpc(Rpc { timeout, repeatable, ..Rpc::new(path("SendSignal"), payload) }).await.map(drop)
+        let rpc = Rpc { timeout, ..rpc("SendSignal", json!({ "process": process, "signal": signal })) };
+        self.process_call(if is_harmless { rpc.harmless() } else { rpc }).await.map(drop)
     }
 }

@@ -5,7 +5,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{
-    StreamExt, TryStreamExt,
+    FutureExt, StreamExt, TryStreamExt,
     future::BoxFuture,
     stream::{self, BoxStream},
 };
@@ -59,6 +59,21 @@ impl Body {
             Self::Stream { chunks, length } => Self::Stream { chunks: chunks.map_err(map).boxed(), length },
             whole => whole,
         }
+    }
+
+    /// A stream that came all in one chunk needs no more waiting, by us or by JS.
+    pub(super) fn whole_if_arrived(self) -> Self {
+        let Self::Stream { mut chunks, length: Some(length) } = self else { return self };
+        let mut arrived = Vec::new();
+        while arrived.len() < 2 {
+            match (chunks.next().now_or_never(), &mut arrived[..]) {
+                (Some(None), []) => return Self::default(),
+                (Some(None), [Ok(only)]) => return Self::Whole(std::mem::take(only)),
+                (Some(Some(chunk)), _) => arrived.push(chunk),
+                _ => break,
+            }
+        }
+        Self::Stream { chunks: stream::iter(arrived).chain(chunks).boxed(), length: Some(length) }
     }
 
     /// Read whole if it is within `limit`, and otherwise still a stream.

@@ -35,13 +35,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// `None` if the body is a stream, which can be read only once.
-    pub fn try_clone(&self) -> Option<Self> {
-        let Body::Whole(bytes) = &self.body else { return None };
-        Some(self.with_body(Body::Whole(bytes.clone())))
-    }
-
-    pub fn with_body(&self, body: Body) -> Self {
+    fn with_body(&self, body: Body) -> Self {
         Self { method: self.method.clone(), url: self.url.clone(), headers: self.headers.clone(), body, ..*self }
     }
 }

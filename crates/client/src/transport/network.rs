@@ -14,7 +14,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Body, Fault, Request, Response, Transport, tls, upload::Progress};
+use super::{Body, Fault, Replay, Request, Response, Transport, tls, upload::Progress};
 use crate::{Error, Host, Kind, Result, Seconds, config::TransportConfig, lock};
 
 /// How often a request is sent again while a gateway recycles its HTTP/2 connections.
@@ -95,9 +95,7 @@ impl Network {
             .build()
             .map_err(Error::internal)
     }
-}
 
-impl Network {
     /// The inner error is for a request that the server turned away unread, and that is safe to send again.
     async fn attempt(&self, pool: &Client, request: Request) -> Result<Result<reqwest::Response>> {
         let Request { method, url, headers, body, timeout, .. } = request;
@@ -129,11 +127,11 @@ impl Transport for Network {
         let slot = if streaming || is_kill(&request) { None } else { self.slots.clone().acquire_owned().await.ok() };
         let is_https = request.url.scheme() == "https";
         let pool = self.pool(is_https, streaming)?;
-        let mut resends = if is_https && !streaming { MAX_RESENDS } else { 0 };
+        let replay = (is_https && !streaming).then(|| Replay::of(&mut request)).flatten();
+        let mut resends = 0;
         let mut response = loop {
-            let copy = if resends > 0 { request.try_clone() } else { None };
-            match (self.attempt(&pool, request).await?, copy) {
-                (Err(_), Some(copy)) => (request, resends) = (copy, resends - 1),
+            match (self.attempt(&pool, request).await?, &replay) {
+                (Err(_), Some(replay)) if resends < MAX_RESENDS => (request, resends) = (replay.request(), resends + 1),
                 (outcome, _) => break outcome?,
             }
         };
@@ -158,7 +156,7 @@ fn download(response: reqwest::Response, patience: Seconds, slot: Option<OwnedSe
         let chunk = chunk.map_err(|_| Fault::ReadTimeout.after(patience))?.map_err(classify)?;
         Ok(chunk.map(|chunk| (chunk, (response, slot))))
     });
-    Body::Stream { chunks: chunks.boxed(), length }
+    Body::Stream { chunks: chunks.boxed(), length }.whole_if_arrived()
 }
 
 fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {

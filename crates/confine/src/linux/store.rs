@@ -42,8 +42,9 @@ enum Outcome<T> {
 }
 
 impl Store {
-    /// `executable` is the `abx-native` command, which serves as supervisor and daemon.
-    pub fn open(host_env: &Env, executable: PathBuf) -> Result<Store, Error> {
+    /// `command` is the `abx-native` executable, beside which the supervisor's lies.
+    pub fn open(host_env: &Env, command: PathBuf) -> Result<Store, Error> {
+        let executable = command.with_file_name("abx-native-daemon");
         Ok(Store { state: StateFolder::open(host_env)?, host_env: Arc::new(host_env.clone()), executable })
     }
 

@@ -67,17 +67,17 @@ impl Capture {
     }
 
     pub fn output(&self) -> Output {
-        self.join(self.streams.clone())
+        Self::join(self.streams.clone(), self.text)
     }
 
     pub fn take_output(&mut self) -> Output {
-        let streams = std::mem::take(&mut self.streams);
-        self.join(streams)
+        Self::join(std::mem::take(&mut self.streams), self.text)
     }
 
-    fn join(&self, streams: [Ends; 2]) -> Output {
-        let [stdout, stderr] = streams.map(|ends| ends.join(self.text));
-        Output { stdout, stderr, truncated: false }
+    fn join(streams: [Ends; 2], text: bool) -> Output {
+        let truncated = streams.iter().any(|ends| ends.tail.is_some());
+        let [stdout, stderr] = streams.map(|ends| ends.join(text));
+        Output { stdout, stderr, truncated }
     }
 }
 

@@ -157,7 +157,6 @@ impl Process {
                 let detached = || Kind::Execution.error("Disconnected from the command before it ended.");
                 return Err(state.failure().unwrap_or_else(detached));
             };
-            state.missed_output |= exit.missed_output;
             Ok(Finished { output: state.output(self.reading), exit, elapsed: state.elapsed })
         })
     }

@@ -165,7 +165,8 @@ impl Pump {
                     }
                     ProcessEvent::Output(channel, bytes) => state.capture.push(*channel, bytes),
                     ProcessEvent::Ended(end) => {
-                        end.missed_output |= state.missed_output;
+                        state.missed_output |= end.missed_output;
+                        end.missed_output = state.missed_output;
                         exit = Some(end.clone());
                     }
                 }

@@ -69,8 +69,8 @@ impl State {
 
     /// What has been kept of it.
     pub fn output(&mut self, reading: Reading) -> Output {
-        let truncated = self.capture.truncated() || self.missed_output;
-        Output { truncated, ..reading.output_of(&mut self.capture) }
+        let output = reading.output_of(&mut self.capture);
+        Output { truncated: output.truncated || self.missed_output, ..output }
     }
 
     /// Whether more output may be taken in.

@@ -61,8 +61,9 @@ impl View {
         let Some(Entry::Bind(Bind { source: program, .. })) = self.entries.get(Path::new(PROGRAM)) else {
             return Ok(Vec::new());
         };
-        if self.binds().any(|(_, bind)| bind.writable && bind.source == *program) {
-            return Err(invalid(program, "runs outside the sandbox, and cannot be writable"));
+        let is_binary = |bind: &Bind| !bind.folder && bind.source.parent() == program.parent();
+        if let Some((_, bind)) = self.binds().find(|(_, bind)| bind.writable && is_binary(bind)) {
+            return Err(invalid(&bind.source, "runs outside the sandbox, and cannot be writable"));
         }
         let package = program.ancestors().nth(2).filter(|folder| folder.join("package.json").exists());
         Ok(program.ancestors().take(2).chain(package).map(PathBuf::from).collect())

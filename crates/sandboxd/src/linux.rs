@@ -1,11 +1,11 @@
-//! The hidden subcommands by which local sandboxes run.
+//! Joins the confinement to the daemon, which know nothing of each other.
 
 use std::io;
 use std::process::ExitCode;
 
 use abx_confine::{Confined, ENTER_COMMAND, Notices, SUPERVISE_COMMAND};
 
-/// Runs a hidden subcommand, if the first argument is one.
+/// Takes the role that the first argument names, if it names one.
 ///
 /// # Safety
 /// Call it first in `main`, while the process has one thread and has opened nothing.
@@ -15,7 +15,6 @@ pub unsafe fn dispatch() -> Option<ExitCode> {
         SUPERVISE_COMMAND => unsafe { abx_confine::supervise() },
         // SAFETY: as above.
         ENTER_COMMAND => unsafe { abx_confine::enter() }.and_then(serve),
-        abx_backend::ONCE_COMMAND => abx_backend::run_once(),
         _ => return None,
     };
     Some(result.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))

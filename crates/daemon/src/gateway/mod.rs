@@ -1,5 +1,7 @@
 //! Reaches servers on the sandbox's loopback, as E2B's gateway does.
 
+mod idle;
+
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr},
@@ -19,6 +21,8 @@ use tokio::{
     task::spawn_local,
 };
 
+use self::idle::Connection;
+pub use self::idle::Idle;
 use crate::{
     limits::CHUNK_BYTES,
     message::{self, Body, BoxError, Request, Response},
@@ -33,7 +37,7 @@ pub fn is_for_another_port(request: &Request) -> bool {
         || (request.headers().contains_key(PORT_HEADER) && port(request) != Some(ENVD_PORT))
 }
 
-pub async fn forward(mut request: Request) -> Response {
+pub async fn forward(idle: &'static Idle, mut request: Request) -> Response {
     let Some(port) = port(&request) else {
         return message::refusal(StatusCode::BAD_REQUEST, "the target must be a port on the sandbox's loopback");
     };
@@ -42,15 +46,19 @@ pub async fn forward(mut request: Request) -> Response {
         let body = serde_json::json!({ "sandboxId": id, "message": text, "port": port, "code": 502 });
         message::json(StatusCode::BAD_GATEWAY, &body)
     };
-    let Ok(server) = dial(port).await else {
+    let closed = |request: Request| {
         message::discard(request.into_body());
-        return bad_gateway("The sandbox is running but port is not open");
+        bad_gateway("The sandbox is running but port is not open")
     };
     if request.method() == Method::CONNECT {
+        let Ok(server) = dial(port).await else { return closed(request) };
         spawn_local(tunnel(upgrade::on(&mut request), server));
         return message::empty(StatusCode::OK);
     }
-    proxy(request, server).await.unwrap_or_else(|error| bad_gateway(&format!("The port gave no HTTP reply: {error}")))
+    let Ok(mut connection) = connect(idle, port).await else { return closed(request) };
+    let reply = proxy(request, &mut connection).await;
+    idle.keep(port, connection);
+    reply.unwrap_or_else(|error| bad_gateway(&format!("The port gave no HTTP reply: {error}")))
 }
 
 fn port(request: &Request) -> Option<u16> {
@@ -70,16 +78,23 @@ async fn dial(port: u16) -> io::Result<TcpStream> {
     Ok(server)
 }
 
-async fn proxy(mut request: Request, server: TcpStream) -> hyper::Result<Response> {
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
-    spawn_local(connection.with_upgrades());
+async fn connect(idle: &Idle, port: u16) -> Result<Connection, BoxError> {
+    if let Some(connection) = idle.take(port) {
+        return Ok(connection);
+    }
+    let (connection, driver) = hyper::client::conn::http1::handshake(TokioIo::new(dial(port).await?)).await?;
+    spawn_local(driver.with_upgrades());
+    Ok(connection)
+}
+
+async fn proxy(mut request: Request, connection: &mut Connection) -> hyper::Result<Response> {
     let client = upgrade::on(&mut request);
     *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
     request.headers_mut().remove(PORT_HEADER);
     request.headers_mut().remove(ID_HEADER);
     drop_connection_headers(request.headers_mut());
 
-    let mut response = sender.send_request(request).await?;
+    let mut response = connection.send_request(request).await?;
     *response.version_mut() = Version::HTTP_11;
     drop_connection_headers(response.headers_mut());
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {

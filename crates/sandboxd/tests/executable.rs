@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-const EXECUTABLE: &str = env!("CARGO_BIN_EXE_abx-native");
+const EXECUTABLE: &str = env!("CARGO_BIN_EXE_abx-native-daemon");
 
 #[test]
 fn anything_else_is_a_usage_error() {
     let output = Command::new(EXECUTABLE).arg("frobnicate").output().unwrap();
     assert_eq!(output.status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("frobnicate"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("The command is abx-native"));
 }
 
 #[cfg(target_os = "linux")]

@@ -1,0 +1,16 @@
+//! Each local sandbox's supervisor and daemon. It is apart from the command so that a sandbox maps little code.
+
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    // SAFETY: nothing has run yet, so there is one thread and nothing is open.
+    if let Some(code) = unsafe { linux::dispatch() } {
+        return code;
+    }
+    eprintln!("abx-native starts this program for its local sandboxes. The command is abx-native.");
+    ExitCode::from(2)
+}

@@ -1,68 +1,63 @@
-// Turns samples into Markdown.
-import { readFileSync } from "node:fs";
+// Turns results into Markdown, and keeps docs/performance.md's copy of it.
+import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, release, totalmem, type } from "node:os";
-import { SIDES } from "./clients.mjs";
+import { format } from "prettier";
+import { chart } from "./chart.mjs";
+import { byGroup, rounded, times } from "./compare.mjs";
+import { nodePackage, versionOf } from "./setup.mjs";
 
-const HEAD = ["Work", "Peer", "Peer took", "Ours", "Ratio", "Target", "Ours, JSON", "Ratio, JSON"];
-const PEERS = ["e2b", "undici", "@anthropic-ai/sandbox-runtime", "fastest-levenshtein"];
-
-function median(values) {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
-
-const rounded = (value, digits) => Number(value.toPrecision(digits)).toLocaleString("en");
+const PAGE = new URL("../docs/performance.md", import.meta.url);
+const CHART = "performance.svg";
+const FIGURES = /(?<=<!-- figures -->\n)[^]*(?=<!-- \/figures -->)/;
+const PEERS = ["e2b", "undici", "@e2b/cli", "@anthropic-ai/sandbox-runtime", "fastest-levenshtein"];
 
 function amount(value, figure) {
   if (figure === "memory") return `${rounded(value / 2 ** 20, 3)} MiB`;
   return value < 1 ? `${rounded(value * 1000, 3)} µs` : `${rounded(value, 3)} ms`;
 }
 
-function cells({ name, jobs, ours, peer, baseline, figure = "time", target, json }, samples) {
-  function series(side, read = (figures) => figures[figure]) {
-    const runs = jobs.map((job) => samples[job][side].map(read));
-    const length = Math.min(...runs.map((run) => run.length));
-    return Array.from({ length }, (_, round) => Math.max(...runs.map((run) => run[round])));
-  }
-  const theirs = baseline ? series(ours, baseline.of) : series(peer);
-  function compare(side, least) {
-    const values = series(side);
-    const ratio = median(theirs) / median(values);
-    const rounds = values.map((value, round) => theirs[round] / value);
-    const spread = `${rounded(Math.min(...rounds), 2)}–${rounded(Math.max(...rounds), 2)}`;
-    const mark = least && ratio < least ? " †" : "";
-    return [amount(median(values), figure), `${rounded(ratio, ratio < 10 ? 2 : 3)}x (${spread})${mark}`];
-  }
-  return [
-    name,
-    (baseline ?? SIDES[peer]).label,
-    amount(median(theirs), figure),
-    ...compare(ours, target),
-    target ? `${target}x` : "",
-    ...(json === undefined ? ["", ""] : compare("json", json)),
-  ];
+const withSpread = ({ ratio, low, high, isShort }) =>
+  `${times(ratio)} (${rounded(low, 2)}–${rounded(high, 2)})${isShort ? " †" : ""}`;
+
+const COLUMNS = {
+  Work: ({ name }) => name,
+  Peer: ({ label }) => label,
+  "Peer took": ({ peerTook, figure }) => amount(peerTook, figure),
+  Ours: ({ ours, figure }) => amount(ours.took, figure),
+  Ratio: ({ ours }) => withSpread(ours),
+  Target: ({ target }) => target && `${target}x`,
+  "Ratio, JSON": ({ json }) => json && withSpread(json),
+};
+
+function table(results) {
+  const columns = Object.entries(COLUMNS).filter(([, cell]) => results.some(cell));
+  const body = results.map((result) => columns.map(([, cell]) => cell(result) ?? ""));
+  const lines = [columns.map(([title]) => title), columns.map(() => "-"), ...body];
+  return lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
 
-function table(lines) {
-  const widths = HEAD.map((title, column) => Math.max(title.length, ...lines.map((line) => line[column].length)));
-  const rule = widths.map((width) => "-".repeat(width));
-  const format = (line) => `| ${line.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`;
-  return [HEAD, rule, ...lines].map(format).join("\n");
+export function report(results, { rounds, callRounds, turns, turnMs, warmUpMs }) {
+  const sections = byGroup(results).map(([{ title, about }, rows]) => `## ${title}\n\n${about}\n\n${table(rows)}`);
+  const peers = PEERS.map((name) => `\`${name}\` ${versionOf(name)}`).join(", ");
+  const method = `## Method
+
+The sides take turns, on the same Node, and each result is checked before its time counts. For large work and for
+start-up, each side runs once in each of ${rounds} fresh processes. For per-call rows each has ${callRounds} fresh processes, which warm up
+for at least ${warmUpMs / 1000} s and then give the median of ${turns} turns of ${turnMs} ms.
+
+${cpus()[0].model}, ${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB; ${type()} ${release()}. Node ${versionOf(nodePackage(22))}, abx-native ${versionOf("abx-native")},
+${peers}.
+The Node 20 rows use Node ${versionOf(nodePackage(20))} and \`e2b\` ${versionOf("e2b-node20")}.`;
+  return format([...sections, method].join("\n\n"), { parser: "markdown" });
 }
 
-export function report(rows, samples, { rounds, turns, turnMs, warmUpMs }) {
-  const version = (folder) => JSON.parse(readFileSync(new URL(`../${folder}/package.json`, import.meta.url))).version;
-  const peers = PEERS.map((name) => `\`${name}\` ${version(`node_modules/${name}`)}`).join(", ");
-  return `${table(rows.map((row) => cells(row, samples)))}
-
-A ratio is the peer's median over ours, with the least and the greatest of the rounds in brackets. † marks one under
-its target. In Alibaba's JSON dialect the target is 2x, or 1x for a stream up and for each row's stall.
-
-The sides take turns. For large work and for start-up, each runs in ${rounds} fresh processes. For per-call rows, each has one
-fresh process, which warms up for ${warmUpMs / 1000} s and then has ${turns} turns of ${turnMs} ms. Results are checked before their time counts.
-"Daemon" rows reach a local sandbox's daemon through a TCP forwarder; other rows that are not "Local", "Backend" or "Eval" use a canned
-HTTP/1.1 server on loopback.
-
-${cpus()[0].model}, ${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB; ${type()} ${release()}; Node ${process.versions.node}.
-abx-native ${version(".")}, ${peers}.`;
+export function writePage(results, markdown) {
+  const page = readFileSync(PAGE, "utf8");
+  if (!FIGURES.test(page)) throw new Error(`${PAGE.pathname} has lost its <!-- figures --> markers`);
+  const figures = `\n![The ratios in the tables below, on a log scale](${CHART})\n\n${markdown}\n`;
+  writeFileSync(new URL(CHART, PAGE), chart(results.filter(({ group }) => group.charted !== false)));
+  writeFileSync(
+    PAGE,
+    page.replace(FIGURES, () => figures),
+  );
 }

@@ -1,15 +1,21 @@
-// One side of one job, in a process of its own. It says when it is ready, then sends figures each time it is asked.
+// One side of some jobs, in a process of its own. It says when it is ready, then answers each order with figures.
 import { on } from "node:events";
-import { SIDES } from "./clients.mjs";
-import { JOBS } from "./jobs.mjs";
+import { setTimeout } from "node:timers/promises";
+import { JOBS } from "./jobs/index.mjs";
+import { medians } from "./median.mjs";
+import { SIDES } from "./sides/index.mjs";
 
-const { job: name, side, urls, warmUpMs, turnMs } = JSON.parse(process.argv[2]);
-const job = JOBS[name];
-let client, input;
+/** Time to connect again after waiting for a turn, or for collected memory to be freed. */
+const SETTLE_MS = 20;
+const REPEATS = 5;
+
+const { jobs, side, urls } = JSON.parse(process.argv[2]);
+const inputs = new Map();
+let client;
 
 async function open() {
   client = await SIDES[side].open(urls);
-  input = await job.prepare?.(client);
+  for (const name of jobs) inputs.set(JOBS[name], await JOBS[name].prepare?.(client, urls));
 }
 
 /** Times are milliseconds, and memory is bytes. */
@@ -33,15 +39,15 @@ async function measure(work, watchesStalls) {
   ];
 }
 
-async function checked(work, watchesStalls) {
+async function checked(job, work, watchesStalls) {
   const [figures, result] = await measure(work, watchesStalls);
-  await job.check(result, client, input);
+  await job.check(result, client, inputs.get(job));
   return figures;
 }
 
 /** The mean cost of a call. Each result is checked on the clock, so these jobs' checks are trivial. */
-async function callFor(ms) {
-  const end = performance.now() + ms;
+async function callFor(job, ms) {
+  const [input, end] = [inputs.get(job), performance.now() + ms];
   let calls = 0;
   async function caller() {
     do {
@@ -54,25 +60,34 @@ async function callFor(ms) {
   return { time: time / calls, cpu: cpu / calls, stall };
 }
 
-const work = () => job.work(client, input);
+const work = (job) => job.work(client, inputs.get(job));
 
 const TIMINGS = {
   /** From before the import. */
-  cold: { sample: () => checked(() => open().then(work), false) },
+  cold: (job) => checked(job, () => open().then(() => work(job)), false),
   /** One large piece of work. */
-  once: { setUp: open, sample: () => checked(work, true) },
+  once: (job) => checked(job, () => work(job), true),
+  /** The same, in memory that has just been in use. */
+  async again(job) {
+    const runs = [];
+    while (runs.length < REPEATS) {
+      globalThis.gc();
+      await setTimeout(SETTLE_MS);
+      runs.push(await TIMINGS.once(job));
+    }
+    return medians(runs);
+  },
   /** Small calls, back to back. */
-  calls: { setUp: () => open().then(() => callFor(warmUpMs)), sample: () => callFor(turnMs) },
+  calls: (job, ms) => callFor(job, SETTLE_MS).then(() => callFor(job, ms)),
   /** The job gives its own figures. */
-  own: { setUp: open, sample: work },
+  own: work,
 };
 
-const { setUp, sample } = TIMINGS[job.timing];
 process.once("disconnect", async () => {
   await client?.close?.();
   process.exit();
 });
-await setUp?.();
-const requests = on(process, "message");
+if (JOBS[jobs[0]].timing !== "cold") await open();
+const orders = on(process, "message");
 process.send("ready");
-for await (const _ of requests) process.send(await sample());
+for await (const [{ job, ms }] of orders) process.send(await TIMINGS[JOBS[job].timing](JOBS[job], ms));

@@ -21,7 +21,7 @@ use bytes::{Bytes, BytesMut};
 use futures_util::stream;
 use http_body_util::{BodyExt, Full, StreamBody, combinators::BoxBody};
 use hyper::{
-    Method, Request, StatusCode,
+    Method, Request, StatusCode, Version,
     body::{Frame, Incoming},
     header::{CONTENT_LENGTH, CONTENT_TYPE},
 };
@@ -53,7 +53,7 @@ pub async fn answer(request: Request<Incoming>) -> Result<Response> {
             let body = body.collect().await?.to_bytes();
             match path {
                 "/sandboxes" | "/v2/sandboxes" => create(&body),
-                "/filesystem.Filesystem/Stat" => stat(codec, body).await,
+                "/filesystem.Filesystem/Stat" => stat(codec, body, head.version).await,
                 "/filesystem.Filesystem/ListDir" => list(codec),
                 "/process.Process/Start" => start(codec, body),
                 _ => Err("no such call".into()),
@@ -79,8 +79,12 @@ fn create(body: &[u8]) -> Result<Response> {
     Ok(response)
 }
 
-async fn stat(codec: Codec, body: Bytes) -> Result<Response> {
+/// A path that ends in `/slow` is answered late, and one in `/http2/` only by HTTP/2.
+async fn stat(codec: Codec, body: Bytes, version: Version) -> Result<Response> {
     let PathRequest { path } = codec.decode(body)?;
+    if path.starts_with("/http2/") && version != Version::HTTP_2 {
+        return Err("not HTTP/2".into());
+    }
     if path.ends_with("/slow") {
         // Tokio's own timer rounds up to the next millisecond.
         tokio::task::spawn_blocking(|| thread::sleep(DELAY)).await?;

@@ -1,0 +1,79 @@
+// This package, through each of its entries.
+import { KEY } from "./key.mjs";
+
+async function abx(options) {
+  const { Sandbox } = await import("abx-native");
+  const sandbox = await Sandbox.create(options);
+  const { files, commands, network } = sandbox;
+  const next = (reader) => async () => (await reader.next()).value;
+  return {
+    sandbox,
+    another: () => Sandbox.create(options),
+    stat: (path) => files.getInfo(path),
+    list: (path) => files.list(path),
+    makeDir: (path) => files.makeDir(path),
+    run: async (line) => (await commands.run(line)).stdout,
+    feed: async (line, stdin) => (await commands.run(line, { stdin })).stdout,
+    write: (path, data) => files.write(path, data),
+    read: (path) => files.readBytes(path),
+    readStream: (path) => files.readStream(path),
+    writeMany: (list) => files.writeMany(list),
+    upload: (local, remote) => files.upload(local, remote),
+    download: (remote, local) => files.download(remote, local),
+    uploadDir: (local, remote) => files.uploadDir(local, remote),
+    downloadDir: (remote, local) => files.downloadDir(remote, local),
+    fetch: (port, path) => network.fetch(port, path),
+    async watch(path) {
+      const event = next(await files.watch(path));
+      return async () => (await event()).path;
+    },
+    async terminal() {
+      const terminal = await sandbox.getTerminal();
+      return { send: (text) => terminal.send(text), receive: next(terminal.outputStream()) };
+    },
+  };
+}
+
+const cloud = ({ api, envd }) => ({ api_key: KEY, api_url: api, domain: "localhost", metadata: { envd } });
+
+async function protocol(urls) {
+  const { ApiKeyAuth, EnvdTokenManager, FilesystemProtocol, HttpClient, loadConfig } =
+    await import("abx-native/protocol");
+  const files = new FilesystemProtocol(new HttpClient(loadConfig({ api_url: urls.api }), new ApiKeyAuth(KEY)));
+  const token = new EnvdTokenManager("token", "canned");
+  return { stat: (path) => files.getInfo(urls.envd, token, { path }) };
+}
+
+async function local() {
+  const client = await abx({ provider: "local" });
+  return { ...client, close: () => client.sandbox.kill() };
+}
+
+async function backend(make) {
+  const sandbox = make(await import("abx-native/sandbox"));
+  return { run: async (line) => (await sandbox.execute(line)).stdout, close: () => sandbox.close() };
+}
+
+async function scorers() {
+  const { Eval, Scorers } = await import("abx-native/eval");
+  const { score } = Scorers.levenshtein({ caseSensitive: true });
+  const options = {
+    name: "bench",
+    scorers: [Scorers.exactMatch(), Scorers.levenshtein()],
+    agent: ({ input }) => input,
+  };
+  return {
+    similarity: (a, b) => score(a, b).score,
+    evaluate: (dataset, persist) => Eval.create({ ...options, dataset }).run({ persist, progress: false }),
+  };
+}
+
+export const OURS = {
+  abx: { open: (urls) => abx({ provider: "e2b", sandbox_url: urls.envd, ...cloud(urls) }) },
+  json: { label: "`Sandbox`, JSON", open: (urls) => abx({ provider: "alicloud-express", ...cloud(urls) }) },
+  protocol: { open: protocol },
+  local: { open: local },
+  localBackend: { open: () => backend(({ LocalSandbox }) => new LocalSandbox()) },
+  linuxBackend: { open: () => backend(({ LinuxSandbox }) => new LinuxSandbox({}, { mode: "workspace-write" })) },
+  scorers: { open: scorers },
+};

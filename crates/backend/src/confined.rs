@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    os::unix::fs::MetadataExt,
     path::PathBuf,
     sync::{
         Arc, Mutex, Weak,
@@ -48,7 +47,7 @@ impl Entered {
 }
 
 /// Of the workspace and its `.git`. A mount holds on to the folder that it was made from, whatever takes its name.
-type Inodes = [Option<(u64, u64, Option<SystemTime>)>; 2];
+type Inodes = [Option<((u64, u64), Option<SystemTime>)>; 2];
 
 impl Confinement {
     pub fn new(workspace: Workspace, env: Strings, executable: PathBuf) -> Self {
@@ -129,7 +128,19 @@ impl Confinement {
     fn inodes(&self) -> Inodes {
         ["", ".git"].map(|name| {
             let metadata = fs::metadata(self.workspace.folder.as_ref()?.join(name)).ok()?;
-            Some((metadata.dev(), metadata.ino(), metadata.created().ok()))
+            Some((inode(&metadata), metadata.created().ok()))
         })
     }
+}
+
+#[cfg(unix)]
+fn inode(metadata: &fs::Metadata) -> (u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino())
+}
+
+/// Nothing is ever entered there.
+#[cfg(windows)]
+fn inode(_: &fs::Metadata) -> (u64, u64) {
+    (0, 0)
 }

@@ -2,6 +2,8 @@
 
 const CORE: [&str; 11] =
     ["PATH", "HOME", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TMP", "TEMP", "USER", "LOGNAME"];
+/// Windows's own, without which few programs start.
+const WINDOWS_CORE: [&str; 5] = ["SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "USERPROFILE"];
 
 const SECRET_WORDS: [&str; 14] = [
     "KEY",
@@ -56,6 +58,7 @@ impl EnvPolicy {
     pub fn passes(self, name: &str) -> bool {
         match self {
             Self::All => true,
+            Self::Core if cfg!(windows) => CORE.iter().chain(&WINDOWS_CORE).any(|core| core.eq_ignore_ascii_case(name)),
             Self::Core => CORE.contains(&name),
             Self::Scrubbed => !names_a_secret(&name.to_ascii_uppercase()),
         }

@@ -5,7 +5,6 @@ mod confined;
 mod env;
 pub mod host;
 mod once;
-mod orphans;
 mod outcome;
 pub mod sandbox;
 

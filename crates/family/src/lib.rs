@@ -1,105 +1,23 @@
-//! Finds and signals everything that a command has started.
+//! Starts a command, and finds and signals everything that it has started. Windows has job objects for that.
 
+#[cfg(unix)]
+mod members;
+#[cfg(unix)]
 mod start;
+#[cfg(unix)]
+#[cfg_attr(target_os = "linux", path = "table/linux.rs")]
+#[cfg_attr(target_os = "macos", path = "table/macos.rs")]
+mod table;
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
+use std::time::Duration;
+
+#[cfg(unix)]
+pub use self::{
+    members::{Member, kill, kill_survivors, of, terminate},
+    start::{ChildEnds, Plan, c_strings},
+    table::is_newest,
 };
-
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-
-pub use self::start::{ChildEnds, Plan, c_strings};
 
 /// How long output is awaited after a command exits, while its pipes stay open. A `tee` that it logs through needs
 /// a moment; a server in the background would never finish.
 pub const LINGER: Duration = Duration::from_millis(250);
-
-/// A process may fork between being found and being killed, so the search is repeated, at most this often.
-const KILL_ROUNDS: usize = 8;
-
-pub struct Member {
-    pid: Pid,
-    parent: i32,
-    group: i32,
-    session: i32,
-    /// Its own, and those of the children that it has waited for.
-    pub cpu_ticks: u64,
-    pub resident_pages: u64,
-}
-
-/// `leader`, its session, and their descendants. That leaves out only an orphan that has a session of its own.
-pub fn of(leader: Pid) -> Vec<Member> {
-    let mut family = Vec::new();
-    let mut others = HashMap::<i32, Vec<Member>>::new();
-    for member in everyone().filter_map(describe) {
-        if member.pid == leader || member.session == leader.as_raw_pid() {
-            family.push(member);
-        } else {
-            others.entry(member.parent).or_default().push(member);
-        }
-    }
-    let mut next = 0;
-    while let Some(member) = family.get(next) {
-        family.extend(others.remove(&member.pid.as_raw_pid()).unwrap_or_default());
-        next += 1;
-    }
-    family
-}
-
-/// `leader` must not have been reaped, or its number could be another's by now. The same goes for `kill`.
-pub fn terminate(leader: Pid) {
-    signal(leader, &of(leader), Signal::TERM);
-}
-
-pub fn kill(leader: Pid) {
-    // Stopped, the group can neither fork nor orphan its children while they are being found.
-    let _ = kill_process_group(leader, Signal::STOP);
-    let mut killed = HashSet::new();
-    for _ in 0..KILL_ROUNDS {
-        let mut found = of(leader);
-        found.retain(|member| killed.insert(member.pid));
-        signal(leader, &found, Signal::KILL);
-        if found.iter().all(|member| member.group == leader.as_raw_pid()) {
-            break;
-        }
-    }
-}
-
-/// As `kill`, once `leader` has exited. It usually leaves nothing, and then this reads no process's details.
-pub fn kill_survivors(leader: Pid) {
-    let leader_id = leader.as_raw_pid();
-    // SAFETY: it takes and gives plain numbers. A kernel thread's session is 0, which `rustix` does not expect.
-    if everyone().any(|pid| pid != leader_id && unsafe { libc::getsid(pid) } == leader_id) {
-        kill(leader);
-    }
-}
-
-fn everyone() -> impl Iterator<Item = i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-}
-
-/// Each gets the signal once. One that has exited meanwhile needs none.
-fn signal(leader: Pid, family: &[Member], signal: Signal) {
-    let _ = kill_process_group(leader, signal);
-    for member in family.iter().filter(|member| member.group != leader.as_raw_pid()) {
-        let _ = kill_process(member.pid, signal);
-    }
-}
-
-fn describe(pid: i32) -> Option<Member> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name, in parentheses, may hold any byte. What follows it is field 3 of proc_pid_stat(5) and on.
-    let rest = std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
-    let fields: Vec<_> = rest.split_ascii_whitespace().collect();
-    let field = |number: usize| fields.get(number - 3)?.parse::<i64>().ok();
-    Some(Member {
-        pid: Pid::from_raw(pid)?,
-        parent: field(4)? as i32,
-        group: field(5)? as i32,
-        session: field(6)? as i32,
-        cpu_ticks: (14..=17).filter_map(field).sum::<i64>() as u64,
-        resident_pages: field(24)? as u64,
-    })
-}

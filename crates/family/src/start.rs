@@ -11,11 +11,12 @@ use std::{
 
 use rustix::process::Pid;
 
-#[cfg(not(target_vendor = "apple"))]
-const SETSID: c_int = libc::POSIX_SPAWN_SETSID as c_int;
-/// As in `<sys/spawn.h>`. The `libc` crate lacks it.
-#[cfg(target_vendor = "apple")]
-const SETSID: c_int = 0x0400;
+#[cfg(not(target_os = "macos"))]
+const APART: c_int = libc::POSIX_SPAWN_SETSID as c_int;
+/// `POSIX_SPAWN_SETSID` of `<sys/spawn.h>`, which the `libc` crate lacks. Here a new pipe is inheritable for a moment,
+/// so the child also keeps only the descriptors that it is given.
+#[cfg(target_os = "macos")]
+const APART: c_int = 0x0400 | libc::POSIX_SPAWN_CLOEXEC_DEFAULT;
 
 pub enum ChildEnds {
     Pipes {
@@ -73,10 +74,11 @@ impl Plan {
     fn start_afresh(&mut self) -> io::Result<()> {
         // `sigfillset` leaves out the C library's own signals, which the child would then ignore.
         let [none, all] = [0, u8::MAX].map(|byte| {
+            let bytes = [byte; size_of::<libc::sigset_t>()];
             // SAFETY: a signal set is plain bits, so every pattern is valid.
-            unsafe { std::mem::transmute::<[u8; size_of::<libc::sigset_t>()], libc::sigset_t>([byte; _]) }
+            unsafe { bytes.as_ptr().cast::<libc::sigset_t>().read_unaligned() }
         });
-        let flags = SETSID | libc::POSIX_SPAWN_SETSIGDEF | libc::POSIX_SPAWN_SETSIGMASK;
+        let flags = APART | libc::POSIX_SPAWN_SETSIGDEF | libc::POSIX_SPAWN_SETSIGMASK;
         let attributes = self.attributes.as_mut_ptr();
         // SAFETY: the attributes are initialised, and the sets are copied.
         unsafe {

@@ -8,9 +8,7 @@ use abx_client::{
     protocol::Input,
 };
 use console::Term;
-use futures_util::TryStreamExt;
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
-use tokio::signal::unix::{SignalKind, signal};
+use futures_util::{StreamExt, TryStreamExt};
 
 use crate::{args::NewSandbox, context::Context, stdio};
 
@@ -42,7 +40,7 @@ fn size() -> (u32, u32) {
 
 async fn attach(sandbox: &Sandbox, shell: Command) -> Result<u8> {
     let running = KillOnDrop::new(sandbox.commands.terminal(shell, size(), RunOptions::default()).await?);
-    let _raw = RawMode::enter();
+    let _raw = stdio::RawMode::enter();
     // Typing and resizing fail once the shell has gone, and the relay says how it went.
     let inputs = async {
         tokio::join!(forward_keys(&running.process), follow_size(&running.process), std::future::pending::<()>())
@@ -62,27 +60,9 @@ async fn forward_keys(process: &Process) -> Result<()> {
 }
 
 async fn follow_size(process: &Process) -> Result<()> {
-    let mut changes = signal(SignalKind::window_change()).map_err(Error::internal)?;
-    while changes.recv().await.is_some() {
+    let mut changes = stdio::resizes().map_err(Error::internal)?;
+    while changes.next().await.is_some() {
         process.commands().resize(&process.selector()?, size()).await?;
     }
     Ok(())
-}
-
-/// Keys such as Ctrl-C go to the sandbox, until this is dropped.
-struct RawMode(Termios);
-
-impl RawMode {
-    fn enter() -> Option<Self> {
-        let usual = tcgetattr(io::stdin()).ok()?;
-        let mut raw = usual.clone();
-        raw.make_raw();
-        tcsetattr(io::stdin(), OptionalActions::Now, &raw).ok().map(|()| Self(usual))
-    }
-}
-
-impl Drop for RawMode {
-    fn drop(&mut self) {
-        let _ = tcsetattr(io::stdin(), OptionalActions::Drain, &self.0);
-    }
 }

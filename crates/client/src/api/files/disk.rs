@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -150,6 +149,13 @@ impl Files {
     }
 }
 
+fn create(path: &Path, #[cfg_attr(windows, expect(unused))] mode: u32) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    options.write(true).create_new(true).open(path)
+}
+
 async fn replace_or_create(path: PathBuf, body: Body, mode: u32) -> Result<()> {
     let (path, existing) = blocking(move || {
         let path = fs::canonicalize(&path).unwrap_or(path);
@@ -166,8 +172,7 @@ async fn replace_or_create(path: PathBuf, body: Body, mode: u32) -> Result<()> {
     let beside = move |path: &Path| {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
-        let file = tempfile::Builder::new().prefix(".abx-").make_in(folder, create)?;
+        let file = tempfile::Builder::new().prefix(".abx-").make_in(folder, |path| create(path, mode))?;
         existing.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
         Ok(file)
     };

@@ -21,7 +21,19 @@ const SCRIPT: &str = r#"read -r _; read -r groups <&1; kill -s KILL -- $groups
   read -r stat <"$file" && set -- ${stat##*) } && case " $groups " in *" -$4 "*) kill -s KILL -- "-$3"; esac
 done"#;
 
-static RUNNING: Mutex<(BTreeSet<i32>, Option<Watcher>)> = Mutex::new((BTreeSet::new(), None));
+static RUNNING: Mutex<Running> = Mutex::new(Running { groups: BTreeSet::new(), watcher: None });
+
+struct Running {
+    groups: BTreeSet<i32>,
+    watcher: Option<Watcher>,
+}
+
+impl Running {
+    /// Commands still run where there is no temporary folder to keep the list in.
+    fn start_watcher(&mut self) {
+        self.watcher = self.watcher.take().or_else(|| Watcher::start().ok());
+    }
+}
 
 struct Watcher {
     list: File,
@@ -41,7 +53,7 @@ impl Watcher {
 /// Watches the session whose leader `start` gives, until [`forget`].
 pub fn watch(start: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
     // Before the command, so that it never runs unwatched for longer than one write.
-    change(|_| {});
+    lock(&RUNNING).start_watcher();
     let leader = start()?;
     change(|groups| _ = groups.insert(leader.as_raw_pid()));
     Ok(leader)
@@ -51,11 +63,9 @@ pub fn forget(leader: Pid) {
     change(|groups| _ = groups.remove(&leader.as_raw_pid()));
 }
 
-/// Commands still run where there is no temporary folder to keep the list in.
 fn change(edit: impl FnOnce(&mut BTreeSet<i32>)) {
-    let (groups, watcher) = &mut *lock(&RUNNING);
+    let Running { groups, watcher } = &mut *lock(&RUNNING);
     edit(groups);
-    *watcher = watcher.take().or_else(|| Watcher::start().ok());
     if let Some(watcher) = watcher {
         let line: String = groups.iter().map(|group| format!("-{group} ")).chain(["\n".into()]).collect();
         let _ = watcher.list.write_all_at(line.as_bytes(), 0);

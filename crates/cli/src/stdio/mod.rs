@@ -1,5 +1,9 @@
 //! This process's stdin and stdout, joined to a command's.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
 use std::io::{self, IsTerminal};
 
 use abx_client::{
@@ -9,13 +13,9 @@ use abx_client::{
     transport::{Body, ByteStream},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    process::getpgrp,
-    termios::tcgetpgrp,
-};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
+pub use self::os::{RawMode, resizes};
 use crate::output::printable;
 
 /// What a shell reports for a command that SIGPIPE ended.
@@ -35,14 +35,11 @@ pub fn stdin_chunks() -> ByteStream {
 
 /// `None` if there is plainly nothing to pass on, which saves requests that an older envd lacks.
 pub async fn stdin_body(can_close: bool) -> Result<Option<Body>> {
-    // A background job that reads its terminal is stopped.
-    if tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp()) {
+    if !os::may_read_stdin() {
         return Ok(None);
     }
     let mut chunks = stdin_chunks();
-    let is_ready =
-        poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec::default())).is_ok_and(|ready| ready > 0);
-    if !is_ready {
+    if !os::stdin_is_ready() {
         return Ok((can_close || !io::stdin().is_terminal()).then_some(Body::Stream { chunks, length: None }));
     }
     let first = chunks.try_next().await?;

@@ -28,11 +28,12 @@ async function bundleCode(input) {
 
 /**
  * The ES module only passes on the CommonJS one, so that `import` and `require` share one set of classes. It does not
- * `import` it: for that Node loads a lexer, which costs more time and memory than we do.
+ * `import` it: for that Node loads a lexer, which costs more time and memory than we do. It asks by name, which still
+ * means the same once a bundler has moved it.
  */
 function writeModule({ name, exports }) {
   const code = `import { createRequire } from "node:module";
-const entry = createRequire(import.meta.url)("./${name}.js");
+const entry = createRequire(import.meta.url ?? __filename)("abx-native${name === "index" ? "" : `/${name}`}");
 export const { ${exports.join(", ")} } = entry;
 export default entry;
 `;

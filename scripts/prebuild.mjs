@@ -1,5 +1,7 @@
-// Builds one platform's binaries for a release, in target/prebuilt/PLATFORM. Linux needs Zig and cargo-zigbuild.
+// Builds one platform's binaries for a release, in target/prebuilt/PLATFORM. It needs rustup, and for
+// Linux, cargo-zigbuild.
 import { buildBinaries, TARGETS } from "./binaries.mjs";
+import { run } from "./run.mjs";
 
 /** The first with `posix_spawn_file_actions_addfchdir_np`. */
 const OLDEST_GLIBC = "2.29";
@@ -11,4 +13,5 @@ if (!Object.hasOwn(TARGETS, platform)) {
 }
 const target = platform.endsWith("-gnu") ? `${TARGETS[platform]}.${OLDEST_GLIBC}` : TARGETS[platform];
 const verb = platform.startsWith("linux") ? "zigbuild" : "build";
+run("rustup", ["--quiet", "target", "add", TARGETS[platform]]);
 buildBinaries(platform, [verb, "--release", "--target", target], `target/prebuilt/${platform}`);

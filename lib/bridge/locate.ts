@@ -1,5 +1,5 @@
 // Finds the folder of the binaries, and says what to do about one that will not load.
-import { existsSync, readFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readFileSync, readSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 export const ADDON = "abx-native.node";
@@ -61,8 +61,28 @@ export function findBinaries(): string {
   return dirname(manifest);
 }
 
+/** Of a file that is there but was built for another machine, Linux mostly says that there is no such file. */
+function problemOf(file: string, cause: NodeJS.ErrnoException): string {
+  if (!existsSync(file)) return "the file is missing";
+  const [its, ours] = [cpuOf(file), cpuOf(process.execPath)];
+  if (its && ours && its !== ours) return "it was built for another CPU";
+  return cause.code === "ENOENT" ? "it was built for another C library" : cause.message.replace(/\s+/g, " ").trim();
+}
+
+/** An ELF file's `e_machine`. */
+function cpuOf(file: string): number | undefined {
+  try {
+    const [header, descriptor] = [Buffer.alloc(20), openSync(file, "r")];
+    readSync(descriptor, header);
+    closeSync(descriptor);
+    return header.toString("latin1", 1, 4) === "ELF" ? header.readUInt16LE(18) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function cannotLoad(file: string, cause: Error): Error {
-  const problem = existsSync(file) ? cause.message.replace(/\s+/g, " ").trim() : "the file is missing";
+  const problem = problemOf(file, cause);
   const remedy = REMEDIES.find(([sign]) => sign.test(problem))?.[1] ?? (prebuilt() ? REINSTALL : REBUILD);
   return failure(file, problem, remedy, cause);
 }

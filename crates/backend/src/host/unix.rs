@@ -52,17 +52,18 @@ impl Family {
     /// Not tokio's own waiting, which reaps, and whose SIGCHLD handler would compete with Node's.
     pub async fn exit_code(&mut self) -> io::Result<Option<i32>> {
         let leader = self.leader;
-        let status = move |options| {
-            retry_on_intr(|| waitid(WaitId::Pid(leader), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | options))
+        let ask = move |options| {
+            let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            retry_on_intr(|| waitid(WaitId::Pid(leader), options)).map(|exit| exit.map(|exit| exit.exit_status()))
         };
         let _ = await_exit(leader).await;
         // A debugger may hold on to a process that has exited, so even then only another thread may wait.
-        let status = match status(WaitIdOptions::NOHANG)? {
-            None => spawn_blocking(move || status(WaitIdOptions::empty())).await??,
-            exited => exited,
+        let code = match ask(WaitIdOptions::NOHANG)? {
+            Some(code) => code,
+            None => spawn_blocking(move || ask(WaitIdOptions::empty())).await??.flatten(),
         };
         self.state = State::Exited;
-        Ok(status.and_then(|status| status.exit_status()))
+        Ok(code)
     }
 
     /// Returns once each has been signalled.

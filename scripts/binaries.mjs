@@ -1,5 +1,5 @@
 // Which binaries each platform has, and how Cargo makes them.
-import { copyFileSync, mkdirSync, readFileSync, renameSync } from "node:fs";
+import { copyFileSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { run } from "./run.mjs";
 
@@ -16,11 +16,11 @@ export const TARGETS = {
 
 /** `platform` is a key of `TARGETS`, or just `process.platform`. */
 export function binariesOf(platform) {
-  const hasDaemon = platform.startsWith("linux") && readFileSync("Cargo.lock", "utf8").includes('"abx-sandboxd"');
+  const daemon = { crate: "abx-sandboxd", target: "abx-native-daemon", file: "abx-native-daemon" };
   return [
     { crate: "abx-native", target: "abx_native", file: "abx-native.node" },
     { crate: "abx-cli", target: "abx-native", file: platform.startsWith("win32") ? "abx-native.exe" : "abx-native" },
-    ...(hasDaemon ? [{ crate: "abx-sandboxd", target: "abx-native-daemon", file: "abx-native-daemon" }] : []),
+    ...(platform.startsWith("linux") ? [daemon] : []),
   ];
 }
 

@@ -28,19 +28,21 @@ async function bundleCode(input) {
 
 /**
  * The ES module only passes on the CommonJS one, so that `import` and `require` share one set of classes. It does not
- * `import` it: for that Node loads a lexer, which costs more time and memory than we do. It asks by name, which still
- * means the same once a bundler has moved it.
+ * `import` it: for that Node loads a lexer, which costs more time and memory than we do. Once a bundler has moved it,
+ * it asks by the package's name, which is slower.
  */
-function writeModule({ name, exports }) {
+function writeWrapper({ name, exports }) {
+  const byName = name === "index" ? "abx-native" : `abx-native/${name}`;
   const code = `import { createRequire } from "node:module";
-const entry = createRequire(import.meta.url ?? __filename)("abx-native${name === "index" ? "" : `/${name}`}");
+const here = import.meta.url ?? __filename;
+const entry = createRequire(here)(here.endsWith("/${name}.wrapper.mjs") ? "./${name}.js" : "${byName}");
 export const { ${exports.join(", ")} } = entry;
 export default entry;
 `;
   const typed = name === "index" ? "../index.js" : `./${name}.js`;
   const typings = `import * as entry from "${typed}";\nexport * from "${typed}";\nexport default entry;\n`;
-  writeFileSync(`dist/${name}.mjs`, code);
-  writeFileSync(`dist/${name}.d.mts`, typings);
+  writeFileSync(`dist/${name}.wrapper.mjs`, code);
+  writeFileSync(`dist/${name}.wrapper.d.mts`, typings);
 }
 
 async function bundleTypings(path) {
@@ -59,7 +61,7 @@ mkdirSync("dist", { recursive: true });
 for (const name of readdirSync("dist")) if (/\.m?[jt]s$/.test(name)) rmSync(`dist/${name}`);
 
 const chunks = await bundleCode(Object.fromEntries(Object.entries(ENTRIES).map(([name, to]) => [name, `${to}.js`])));
-chunks.filter((chunk) => chunk.isEntry).forEach(writeModule);
+chunks.filter((chunk) => chunk.isEntry).forEach(writeWrapper);
 // Apart, so that what it shares with the entries is not one more file for them to load.
 await bundleCode({ bin: "target/lib/bin.js" });
 chmodSync("dist/bin.js", 0o755);

@@ -132,7 +132,7 @@ test("the checkout names no package of ours, which a registry might get from any
 // It compiles the last commit from nothing, so only `npm run test:install` asks for it.
 test.runIf(process.env.ABX_TEST_GIT_INSTALL)("a git URL builds from source", { timeout: 3_600_000 }, async () => {
   const project = newProject();
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/.test(name)));
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("npm_")));
   await succeed("npm", ["install", `git+${pathToFileURL(".")}`], { cwd: project.folder, env });
   expect(readdirSync(join(project.folder, "node_modules")).filter((name) => name[0] !== ".")).toEqual(["abx-native"]);
   await expectWorking(project);

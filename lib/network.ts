@@ -76,7 +76,11 @@ export class NetworkModule {
   async fetch(port: number, path = "/", init?: FetchOptions | null): Promise<FetchResponse> {
     const start = (send: (content: unknown) => unknown) => {
       const [body, type] = encodeBody(init?.body);
-      return this.#attached.fetch(port, path, { ...init, headers: encodeHeaders(init?.headers, type), body: send(body) });
+      return this.#attached.fetch(port, path, {
+        ...init,
+        headers: encodeHeaders(init?.headers, type),
+        body: send(body),
+      });
     };
     const [status, headers, content] = await call(() => sending(start), init);
     const isWhole = ArrayBuffer.isView(content);

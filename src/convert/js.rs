@@ -101,7 +101,15 @@ pub fn buffer(bytes: impl Into<Bytes>) -> Js {
     if bytes.len() < SHORT_BYTES {
         return Js::new(move |env| BufferSlice::copy_from(env, &bytes)?.into_unknown(env));
     }
-    Js::of(Buffer::from(Vec::from(bytes)))
+    let owned = bytes.try_into_mut().map_or_else(
+        |shared| {
+            let mut copy = Vec::new();
+            abx_client::memory::append(&mut copy, &shared);
+            copy
+        },
+        Vec::from,
+    );
+    Js::of(Buffer::from(owned))
 }
 
 pub fn header_pairs(headers: &HeaderMap) -> Vec<(String, String)> {

@@ -10,7 +10,7 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 
@@ -83,14 +83,13 @@ impl Body {
             return Ok(Self::Stream { chunks, length });
         }
         let mut bytes = Vec::with_capacity(length.unwrap_or(0) as usize);
-        prefer_huge_pages(&mut bytes);
         while let Some(chunk) = chunks.try_next().await? {
             if bytes.len() + chunk.len() > limit {
                 // Of unknown length, but too long.
                 let chunks = stream::iter([Ok(bytes.into()), Ok(chunk)]).chain(chunks).boxed();
                 return Ok(Self::Stream { chunks, length: Some(u64::MAX) });
             }
-            bytes.extend_from_slice(&chunk);
+            memory::append(&mut bytes, &chunk);
         }
         Ok(Self::Whole(bytes.into()))
     }
@@ -133,19 +132,5 @@ impl Body {
             }
         });
         Self::Stream { chunks: chunks.boxed(), length }
-    }
-}
-
-/// Faulting a large buffer in 4 KiB at a time costs more than filling it.
-fn prefer_huge_pages(buffer: &mut Vec<u8>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let spare = buffer.spare_capacity_mut();
-    let skipped = spare.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(aligned) = spare.get_mut(skipped..).filter(|aligned| aligned.len() >= HUGE_PAGE) {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the pages lie within the buffer, and the advice changes none of their contents.
-        unsafe {
-            libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE)
-        };
     }
 }

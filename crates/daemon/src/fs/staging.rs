@@ -11,7 +11,7 @@ use std::{
 
 use abx_wire::{Code, Status};
 use rustix::{
-    fs::{Access, AtFlags, CWD, FileType, Mode, OFlags},
+    fs::{Access, AtFlags, CWD, FileType, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT},
     io::Errno,
 };
 
@@ -123,7 +123,7 @@ fn store(
         fill(&mut draft.file)?;
         metadata::write(&draft.file, metadata)?;
         let _change = Change::begin();
-        return Ok(draft.publish(place)?);
+        return Ok(draft.link_as_new(place).or_else(|_| draft.publish(place))?);
     };
     // A rename needs no right to the file that it replaces.
     rustix::fs::accessat(&place.folder, &place.name, Access::WRITE_OK, AtFlags::empty())?;
@@ -176,6 +176,16 @@ impl Draft {
             file => (file?, false),
         };
         Ok(Self { file: file.into(), temporary, is_named })
+    }
+
+    /// Costs half of what [`Self::publish`] does, and fails if the name has been taken meanwhile.
+    fn link_as_new(&self, Place { folder, name }: &Place) -> rustix::io::Result<()> {
+        rustix::fs::linkat(CWD, guard::handle_path(&self.file), folder, name, AtFlags::SYMLINK_FOLLOW)?;
+        // Watchers take this for the write, which they could not see.
+        let time = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
+        let written = Timestamps { last_access: time(UTIME_OMIT), last_modification: time(UTIME_NOW) };
+        let _ = rustix::fs::utimensat(folder, name, &written, AtFlags::SYMLINK_NOFOLLOW);
+        Ok(())
     }
 
     fn publish(&mut self, place: &Place) -> rustix::io::Result<()> {

@@ -47,6 +47,29 @@ async fn a_request_for_another_port_is_passed_on_without_the_routing_headers() {
 }
 
 #[tokio::test]
+async fn a_connection_to_a_server_is_let_go_and_a_server_that_closed_it_is_dialled_again() {
+    let daemon = Daemon::new(Codec::Json);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = listener.local_addr().unwrap().port().to_string();
+    let headers = [("e2b-sandbox-port", &*port)];
+    for server_closes in [true, false, true] {
+        let serve = async {
+            let (mut socket, mut request) = (listener.accept().await.unwrap().0, Vec::new());
+            while !request.ends_with(b"\r\n\r\n") {
+                request.push(socket.read_u8().await.unwrap());
+            }
+            socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok").await.unwrap();
+            if server_closes {
+                socket.shutdown().await.unwrap();
+            }
+            socket.read(&mut [0]).await.unwrap()
+        };
+        let both = soon(async { tokio::join!(daemon.fetch("POST", "/", &headers, ""), serve) }).await;
+        assert_eq!(both, ((200, "ok".into()), 0));
+    }
+}
+
+#[tokio::test]
 async fn upgrades_and_tunnels_carry_bytes_both_ways() {
     let daemon = Daemon::new(Codec::Json);
     let (port, _) =

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use crate::{
     Output,
+    memory::append,
     protocol::events::{Channel, ProcessEvent},
 };
 
@@ -85,7 +86,7 @@ impl Ends {
     fn push(&mut self, bytes: &[u8], limit: usize) {
         match &mut self.tail {
             Some(tail) => tail.extend(bytes),
-            None => self.head.extend_from_slice(bytes),
+            None => append(&mut self.head, bytes),
         }
         if self.tail.is_none() && self.head.len() <= limit {
             return;

@@ -41,10 +41,11 @@ impl ToNapiValue for Js {
     }
 }
 
-/// Below this, copying into V8 is cheaper than converting first, or than lending it a Buffer's memory.
+/// Below this, copying into V8 is cheaper than converting first.
 const SHORT_BYTES: usize = 64 << 10;
 /// A copy of more than this would stall the event loop. Up to it, a copy is better: V8 collects it sooner.
 const LENT_TEXT_UNITS: usize = 4 << 20;
+const LENT_BUFFER_BYTES: usize = 1 << 20;
 
 /// A string in a form that V8 can use as it is.
 pub enum Text {
@@ -98,18 +99,10 @@ impl ToNapiValue for Text {
 
 pub fn buffer(bytes: impl Into<Bytes>) -> Js {
     let bytes = bytes.into();
-    if bytes.len() < SHORT_BYTES {
+    if bytes.len() < LENT_BUFFER_BYTES {
         return Js::new(move |env| BufferSlice::copy_from(env, &bytes)?.into_unknown(env));
     }
-    let owned = bytes.try_into_mut().map_or_else(
-        |shared| {
-            let mut copy = Vec::new();
-            abx_client::memory::append(&mut copy, &shared);
-            copy
-        },
-        Vec::from,
-    );
-    Js::of(Buffer::from(owned))
+    Js::of(Buffer::from(Vec::from(bytes)))
 }
 
 pub fn header_pairs(headers: &HeaderMap) -> Vec<(String, String)> {

@@ -12,7 +12,7 @@ mod host;
 pub mod http;
 pub mod limits;
 pub mod logging;
-pub mod memory;
+mod memory;
 pub mod model;
 pub mod protocol;
 pub mod providers;

@@ -82,7 +82,7 @@ impl Body {
         if length.is_some_and(|length| length > limit as u64) {
             return Ok(Self::Stream { chunks, length });
         }
-        let mut bytes = Vec::with_capacity(length.unwrap_or(0) as usize);
+        let mut bytes = memory::about_to_fill(length.unwrap_or(0) as usize);
         while let Some(chunk) = chunks.try_next().await? {
             if bytes.len() + chunk.len() > limit {
                 // Of unknown length, but too long.

@@ -5,7 +5,12 @@ import { bulk, BULK, equals, HOME, TEXT } from "./inputs.mjs";
 
 const PIECE = 64 << 10;
 
-const isBulk = (bytes) => assert(bulk().equals(bytes), "the bytes differ");
+/** Piece by piece, since a second copy would take the memory that the next run is to reuse. */
+function isBulk(bytes) {
+  const expected = bulk(PIECE);
+  assert.equal(bytes.length, BULK);
+  for (const piece of pieces(bytes)) assert(expected.equals(piece), "the bytes differ");
+}
 
 const stat = (name) => ({
   timing: "calls",

@@ -238,7 +238,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if all_tools().iter().all(|tool| tool.name != request.name) {
+        if TOOLS.iter().map(|tool| tool.name).chain([CREATE.name, KILL.name]).all(|name| name != request.name) {
             return Err(ErrorData::invalid_params(format!("There is no tool {:?}", request.name), None));
         }
         let mut new_id = None;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use abx_client::{Error, Result, tools};
 use console::{Alignment, Term, measure_text_width, pad_str, style};
-use serde_json::Value;
+use serde::Serialize;
 
 const GAP: &str = "  ";
 /// A column is never squeezed below this.
@@ -21,7 +21,16 @@ fn is_unsafe(c: char) -> bool {
 }
 
 fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
-    text.chars().map(|c| if is_unsafe(c) { escape(c) } else { c.into() }).collect()
+    // Only these bytes can begin an unsafe character, so most text is never decoded.
+    let suspects = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, ..0x20 | 0x7f | 0xc2 | 0xe2));
+    let (mut safe, mut copied) = (String::with_capacity(text.len()), 0);
+    for (at, _) in suspects {
+        if let Some(c) = text[at..].chars().next().filter(|&c| is_unsafe(c)) {
+            safe.extend([&text[copied..at], &escape(c)]);
+            copied = at + c.len_utf8();
+        }
+    }
+    safe + &text[copied..]
 }
 
 pub fn printable(text: &str) -> String {
@@ -43,13 +52,14 @@ pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
-pub fn json_line(value: &Value) -> String {
-    escaped(&value.to_string(), |c| format!("\\u{:04x}", c as u32))
+pub fn json_line(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("a result is plain data");
+    escaped(&json, |c| format!("\\u{:04x}", c as u32))
 }
 
 impl Printer {
     /// Prints `value` under `--json`, and otherwise `text`.
-    pub async fn result(self, value: &Value, text: impl FnOnce() -> String) -> Result<()> {
+    pub async fn result(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         line(&if self.json { json_line(value) } else { text() }).await
     }
 

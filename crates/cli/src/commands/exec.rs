@@ -72,7 +72,7 @@ async fn print_chunks(running: &KillOnDrop) -> Result<u8> {
     while let Some(batch) = events.try_next().await? {
         let mut chunks = Vec::new();
         batch.into_iter().for_each(|event| decoder.decode(event, &mut chunks));
-        let lines: String = chunks.iter().map(|chunk| json_line(&json!(chunk)) + "\n").collect();
+        let lines: String = chunks.iter().map(|chunk| json_line(chunk) + "\n").collect();
         if !stdio::write(&mut tokio::io::stdout(), lines.as_bytes()).await? {
             return Ok(stdio::CLOSED_PIPE);
         }

@@ -96,5 +96,5 @@ async fn show(context: &Context, entries: Vec<FileInfo>, by_path: bool) -> Resul
     let row = |entry: &FileInfo| {
         [if by_path { &entry.path } else { &entry.name }.clone(), entry.r#type.as_str().into(), entry.size.to_string()]
     };
-    context.printer.result(&json!(entries), || table(["Name", "Type", "Size"], entries.iter().map(row))).await
+    context.printer.result(&entries, || table(["Name", "Type", "Size"], entries.iter().map(row))).await
 }

@@ -45,7 +45,7 @@ pub async fn list(context: &Context, status: Option<String>, limit: usize) -> Re
     };
     let infos = context.open()?.list(&filter).await?;
     let is_full = infos.len() >= limit;
-    let json = infos.iter().map(without_token).collect();
+    let json: Vec<_> = infos.iter().map(without_token).collect();
     let row = |info: SandboxInfo| [info.sandbox_id, info.template, info.status.as_str().into(), info.region];
     context.printer.result(&json, || table(["ID", "Template", "Status", "Region"], infos.into_iter().map(row))).await?;
     if is_full {

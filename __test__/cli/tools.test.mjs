@@ -147,6 +147,22 @@ describe.for([
     expect((await call("grep", { pattern: "x", path: "nope" })).error).toContain("No such file");
   });
 
+  test("grep stops once its result is full, and cuts long lines", async () => {
+    const { call } = await open();
+    await call("run_command", {
+      command: "mkfifo endless; yes hit >endless 2>&1 & (yes é | head -n 500000 | tr -d '\\n'; echo; echo é) >long",
+    });
+    const { matches, ...rest } = await call("grep", { pattern: "hit", path: "endless" });
+    expect(rest).toEqual({ truncated: true });
+    expect(matches.length).toBeGreaterThan(1000);
+    expect(matches).toEqual(matches.map((_, n) => `endless:${n + 1}:hit`));
+    const searches = () => call("run_command", { command: "cat /proc/[0-9]*/comm" });
+    await expect.poll(async () => (await searches()).stdout).not.toContain("grep");
+    expect(await call("grep", { pattern: "é", path: "long" })).toEqual({
+      matches: [`long:1:${"é".repeat(293)}[... truncated]`, "long:2:é"],
+    });
+  });
+
   test("a failure is a result with a code and a suggestion", async () => {
     const { call } = await open();
     expect(await call("read_file", { path: "/nope" })).toEqual({

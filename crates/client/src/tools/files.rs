@@ -143,11 +143,11 @@ async fn edit(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
 }
 
 /// As many of `items` as fit in a result, under `key`.
-pub(super) fn capped(key: &str, items: impl Iterator<Item = Value>, mut truncated: bool) -> Value {
-    let mut room = MAX_TEXT_BYTES;
+pub(super) fn capped(key: &str, items: impl Iterator<Item = Value>) -> Value {
+    let (mut room, mut truncated) = (MAX_TEXT_BYTES, false);
     let fits = |item: &Value| {
         let left = room.checked_sub(item.to_string().len());
-        (room, truncated) = (left.unwrap_or(0), truncated || left.is_none());
+        (room, truncated) = (left.unwrap_or(0), left.is_none());
         left.is_some()
     };
     let mut result = json!({ key: items.take_while(fits).collect::<Value>() });
@@ -161,5 +161,5 @@ async fn list(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let entries = sandbox.files.list(&input.read::<String>("path", Some("/".into()))?, 1).await?;
     let entries =
         entries.into_iter().map(|e| json!({ "name": e.name, "path": e.path, "type": e.r#type, "size": e.size }));
-    Ok(capped("files", entries, false))
+    Ok(capped("files", entries))
 }

@@ -1,19 +1,24 @@
 //! The tool that searches files.
 
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
 use serde_json::Value;
 
-use super::{Param, Tool, files::capped};
+use super::{MAX_TEXT_BYTES, Param, Tool, files::capped};
 use crate::{
     Kind, Result,
-    api::{Command, RunOptions, Sandbox},
+    api::{Command, Process, Reading, RunOptions, Sandbox},
     model::Fields,
-    protocol::Start,
+    protocol::{
+        Start,
+        events::{Channel, ProcessEvent},
+    },
     text::excerpt,
 };
 
 const MAX_MATCH_CHARS: usize = 300;
-/// Room for many long lines, of which only the starts are shown.
-const KEPT_BYTES: usize = 4 << 20;
+const MAX_COMPLAINT_CHARS: usize = 1000;
 const MAX_GLOBS: usize = 100;
 
 /// Takes the locale, the pattern, and grep's other arguments. `-E` would read Perl's syntax as something else.
@@ -78,27 +83,84 @@ async fn grep(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let path = if path == "~" || path.starts_with("~/") { path.replacen('~', ".", 1) } else { path };
     args.extend(["--".into(), path]);
 
-    let options = RunOptions {
-        deadline: Some(Start::DEFAULT_TIMEOUT),
-        max_output_bytes: Some(2 * KEPT_BYTES),
-        ..RunOptions::default()
-    };
+    let options = RunOptions { deadline: Some(Start::DEFAULT_TIMEOUT), ..RunOptions::default() };
     let search = Command::script(SEARCH, args.iter().map(String::as_str));
-    let found = sandbox.commands.run(search, options).await?.whole()?;
-    let (stdout, code) = (&found.output.stdout, found.exit.code());
-    let problem = (!matches!(code, 0 | 1))
-        .then(|| format!("grep exited with {code}: {}", excerpt(found.output.stderr.trim_ascii(), 1000)));
-    if let Some(problem) = problem.as_ref().filter(|_| stdout.is_empty()) {
+    let search = sandbox.commands.launch(search, options, Reading::Chunks)?;
+    let matches = Matches::read(&search.process).await?;
+    // With more than can be shown, the search is ended and has no exit code. Its complaints so far still count.
+    let problem = if matches.is_enough() {
+        (!matches.stderr.is_empty()).then(|| "grep said".to_owned())
+    } else {
+        let code = search.process.wait().await?.whole()?.exit.code();
+        (!matches!(code, 0 | 1)).then(|| format!("grep exited with {code}"))
+    };
+    let problem = problem.map(|what| format!("{what}: {}", excerpt(matches.stderr.trim_ascii(), MAX_COMPLAINT_CHARS)));
+    if let Some(problem) = problem.as_ref().filter(|_| matches.lines.is_empty()) {
         return Err(Kind::Execution.error(problem));
     }
-    let shown = |line: &[u8]| {
-        let start = excerpt(line, MAX_MATCH_CHARS);
-        Value::from(if start == excerpt(line, MAX_MATCH_CHARS + 1) { start } else { start + "[... truncated]" })
-    };
-    let lines = stdout[..stdout.len().min(KEPT_BYTES)].split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    let mut result = capped("matches", lines.map(shown), stdout.len() > KEPT_BYTES);
+    let mut result = capped("matches", matches.lines.into_iter().map(Value::from));
     if let Some(problem) = problem {
         result["warning"] = problem.into();
     }
     Ok(result)
+}
+
+/// What grep has printed, as it will be shown.
+#[derive(Default)]
+struct Matches {
+    lines: Vec<String>,
+    shown_bytes: usize,
+    /// The start of the line that is arriving.
+    unfinished: Vec<u8>,
+    stderr: Vec<u8>,
+    /// Some output may be missing, which only the search's own result reports.
+    has_gap: bool,
+}
+
+impl Matches {
+    /// Until grep ends, or has found more than a result holds.
+    async fn read(grep: &Arc<Process>) -> Result<Self> {
+        let (mut events, mut matches) = (grep.clone().events(), Self::default());
+        while !matches.is_enough()
+            && let Some(batch) = events.try_next().await?
+        {
+            for event in batch {
+                match event {
+                    ProcessEvent::Output(Channel::Stdout, bytes) => matches.add(&bytes),
+                    ProcessEvent::Output(_, bytes) => keep_start(&mut matches.stderr, &bytes, MAX_COMPLAINT_CHARS),
+                    ProcessEvent::Gap => matches.has_gap = true,
+                    _ => {}
+                }
+            }
+        }
+        Ok(matches)
+    }
+
+    fn is_enough(&self) -> bool {
+        self.shown_bytes > MAX_TEXT_BYTES && !self.has_gap
+    }
+
+    fn add(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.shown_bytes > MAX_TEXT_BYTES {
+                return;
+            }
+            let ended = piece.strip_suffix(b"\n");
+            keep_start(&mut self.unfinished, ended.unwrap_or(piece), MAX_MATCH_CHARS + 1);
+            if ended.is_some() {
+                let line = std::mem::take(&mut self.unfinished);
+                let mut shown = excerpt(&line, MAX_MATCH_CHARS);
+                if shown != excerpt(&line, MAX_MATCH_CHARS + 1) {
+                    shown += "[... truncated]";
+                }
+                self.shown_bytes += shown.len();
+                self.lines.extend((!shown.is_empty()).then_some(shown));
+            }
+        }
+    }
+}
+
+/// Adds no more than `characters` of UTF-8 can take.
+fn keep_start(kept: &mut Vec<u8>, more: &[u8], characters: usize) {
+    kept.extend(more.iter().take((4 * characters).saturating_sub(kept.len())));
 }

@@ -68,6 +68,21 @@ test("a subclass gets the defaults and its own settings, and its overrides are h
   expect(calls).toEqual(["cat 'it'\\''s'", ["a", "b"]]);
 });
 
+onLinux("readFile gives what cat gives", async () => {
+  const backend = new LocalSandbox({ workDir: scratch(), timeoutMs: 1000 });
+  await backend.execute(
+    String.raw`mkdir -p a/b; ln -s a/b link; printf '\357\273\277é\351\r\n' >a/f; echo no >f; mkfifo pipe`,
+  );
+  expect(await backend.readFile("link/../f")).toBe("\uFEFFé\uFFFD\r\n");
+  expect((await backend.execute("cat link/../f")).stdout).toBe("\uFEFFé\uFFFD\r\n");
+  expect(await backend.readFile("/proc/self/comm")).toBe("cat\n");
+  await expect(backend.readFile("pipe")).rejects.toThrow("timed out");
+  await expect(backend.readFile("a")).rejects.toThrow(/^readFile failed: .*directory/);
+
+  backend.execute = async () => ({ stdout: "", stderr: "refused", exitCode: 1, timedOut: false });
+  await expect(backend.readFile("f")).rejects.toThrow("refused");
+});
+
 test("resolves a backend or a function that makes one", async () => {
   const backend = new LocalSandbox();
   expect(await resolveSandbox(backend, {})).toBe(backend);

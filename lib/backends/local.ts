@@ -1,5 +1,6 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { constants } from "node:fs";
+import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
+import { dirname, isAbsolute, resolve } from "node:path";
 import { call } from "../bridge/call.js";
 import {
   CONFIG_RULES,
@@ -30,6 +31,14 @@ export class LocalSandbox extends SandboxBackend {
     return await call(() => native.executeOnHost(job, variables, settingsOf(this.config).env));
   }
 
+  override async readFile(path: string): Promise<string> {
+    // A replaced `execute` may confine or watch what is read, and on Windows `sh` has paths of its own.
+    const isDirect = this.execute === executeOnHost && typeof path === "string" && process.platform !== "win32";
+    const { workDir, maxOutputBytes } = settingsOf(this.config);
+    const text = isDirect && (await ordinaryFile(isAbsolute(path) ? path : `${workDir}/${path}`, maxOutputBytes));
+    return text || (await super.readFile(path));
+  }
+
   /** The path may lead anywhere. It rejects with `node:fs`'s own error. */
   async uploadFile(path: string, content: string | Buffer): Promise<void> {
     const file = resolve(settingsOf(this.config).workDir, path);
@@ -42,5 +51,23 @@ export class LocalSandbox extends SandboxBackend {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await this.close();
+  }
+}
+
+const executeOnHost = LocalSandbox.prototype.execute;
+const MAX_DIRECT_BYTES = 64 << 20;
+
+/**
+ * A regular file's text, with no process started. Whatever else is left to `cat`: a failure, a file over the cap, a pipe
+ * that needs the time limit, and one with no size, such as `/proc/self/environ`, whose reader matters.
+ */
+async function ordinaryFile(path: string, cap: number): Promise<string | undefined> {
+  try {
+    const info = await stat(path);
+    if (!info.isFile() || info.size === 0 || info.size > Math.min(cap, MAX_DIRECT_BYTES)) return undefined;
+    const bytes = await readFile(path, { flag: constants.O_RDONLY | constants.O_NONBLOCK });
+    return bytes.length <= cap ? bytes.toString() : undefined;
+  } catch {
+    return undefined;
   }
 }

@@ -32,6 +32,15 @@ describe("loadJsonl", () => {
     expect(load).toThrow(expect.objectContaining({ line, message: `line ${line}: ${problem}` }));
   });
 
+  test("a long file keeps its lines and their numbers, up to a bad byte", () => {
+    const rows = Array.from({ length: 3000 }, (_, n) => ({ n: n + 1, text: "沙".repeat(n % 1000 ? n % 90 : 50_000) }));
+    const lines = rows.map((row) => `${JSON.stringify(row)}\n`).join("");
+    expect(loadJsonl(fileWith(lines), { map: (row, n) => ({ ...row, n }) })).toEqual(rows);
+    const cut = Buffer.from(`${lines}{"text":"沙`).subarray(0, -1);
+    expect(loadJsonl(fileWith(cut), { tolerateTrailingPartialLine: true })).toEqual(rows);
+    expect(() => loadJsonl(fileWith(cut))).toThrow("line 3001: not UTF-8");
+  });
+
   test("maps with line numbers, and tolerates only an unfinished last line", () => {
     const options = { map: (raw, line) => [raw.a, line], tolerateTrailingPartialLine: true };
     expect(loadJsonl(fileWith('\n{"a":1}\n{"a'), options)).toEqual([[1, 2]]);

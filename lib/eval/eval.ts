@@ -74,7 +74,7 @@ export class Eval {
   async #runTrials(trials: Trial[], journal: Journal | undefined, options: EvalRunOptions) {
     const { name, agent, hooks, concurrency } = this.#options;
     const progress = (options.progress ?? process.stderr.isTTY) ? new Progress(name, trials.length) : undefined;
-    const results = Array.from<EvalRowResult | undefined>({ length: trials.length });
+    const results = trials.map((): EvalRowResult | undefined => undefined);
     const queue = trials.values();
     const work = async () => {
       let turnBegan = performance.now();
@@ -86,13 +86,13 @@ export class Eval {
         const answer = finished ?? (await ask(agent, trial.entry));
         const scores =
           "error" in answer ? [] : await scoreAll(this.#scorers, answer.output, trial.entry.expected, kept);
-        const row = rowOf(trial.index, trial.entry, { ...answer, scores });
+        const row = rowOf(trial.index, trial.entry, answer, scores);
         classify(row, options);
         results[trial.index] = row;
         progress?.add(row);
         if (!restored) {
           journal?.append(trial, row);
-          callHook("afterRow", () => hooks?.afterRow?.(row, trial.index));
+          if (hooks?.afterRow) callHook("afterRow", () => hooks.afterRow?.(row, trial.index));
         }
         if (performance.now() - turnBegan > LONGEST_TURN_MS) {
           await new Promise(setImmediate);

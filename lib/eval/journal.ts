@@ -22,7 +22,6 @@ interface Line extends EvalRowResult {
   expectedOmitted?: boolean;
 }
 export type Finished = Pick<EvalRowResult, "output" | "scores" | "durationMs">;
-type Stored = Finished & { expectedJson: string | undefined | null };
 
 export class Journal {
   readonly #options: PersistOptions;
@@ -30,7 +29,7 @@ export class Journal {
   readonly #series: string;
   /** By the trials' indexes. */
   readonly #keys: string[];
-  readonly #finished: Map<number, Stored>;
+  readonly #finished: (Line | undefined)[];
   #file: number | undefined;
   #warned = false;
 
@@ -41,20 +40,22 @@ export class Journal {
     this.#keys = trials.map(({ entryIndex, entry }) => this.#keyOf({ ...entry, index: entryIndex }));
     const resumed = options.resume ? lastSeries(options.path, name) : undefined;
     this.#series = resumed?.series ?? crypto.randomUUID();
-    this.#finished = resumed ? this.#match(trials, resumed.lines) : new Map();
+    this.#finished = resumed ? this.#match(trials, resumed.lines) : [];
   }
 
   /** Without its scores, if they were given against another `expected`. */
   finished({ index, entry }: Trial): Finished | undefined {
-    const stored = this.#finished.get(index);
-    return stored && stored.expectedJson !== jsonOf(entry.expected) ? { ...stored, scores: [] } : stored;
+    const line = this.#finished[index];
+    if (!line) return undefined;
+    const { output, scores, durationMs } = line;
+    return { output, scores: expects(line, entry.expected) ? scores : [], durationMs };
   }
 
   /** The line is with the kernel when this returns, so it outlives the process. A failure only warns, once. */
   append({ index, trial }: Trial, row: EvalRowResult): void {
     try {
-      const run = { formatVersion: FORMAT_VERSION, name: this.#name, series: this.#series };
-      const line = serialize({ ...run, key: this.#keys[index], trial, ...row });
+      const [name, series, key] = [this.#name, this.#series, this.#keys[index]];
+      const line = serialize({ formatVersion: FORMAT_VERSION, name, series, key, trial, ...row });
       appendFileSync((this.#file ??= this.#open()), `${line}\n`);
     } catch (error) {
       // Part of the line may be there, which opening the file again puts right.
@@ -86,32 +87,33 @@ export class Journal {
   }
 
   /** Each stored row stands for one trial. Among those with the same key, its own index has first claim. */
-  #match(trials: Trial[], lines: Line[]): Map<number, Stored> {
-    const stored = this.#latest(lines);
-    const finished = new Map<number, Stored>();
-    const sameKey = ({ index, trial, entry }: Trial) => stored.get(identity(this.#keys[index]!, trial, entry.input));
-    const claim = (trial: Trial, storedIndex: number | undefined) => {
-      const rows = sameKey(trial);
-      const row = rows?.get(storedIndex!);
-      if (row && rows?.delete(storedIndex!)) finished.set(trial.index, row);
-    };
-    for (const trial of trials) claim(trial, trial.entryIndex);
-    for (const trial of trials) if (!finished.has(trial.index)) claim(trial, sameKey(trial)?.keys().next().value);
+  #match(trials: Trial[], lines: Line[]): (Line | undefined)[] {
+    const finished = trials.map((): Line | undefined => undefined);
+    const perEntry = (trials.at(-1)?.trial ?? 0) + 1;
+    // Those that have moved, by identity and then by their entry's index. A later line replaces an earlier one.
+    const moved = new Map<string, Map<number, Line>>();
+    for (const line of lines.filter(isFinished)) {
+      const { key, trial, entryIndex } = this.#identify(line);
+      const own = trials[entryIndex * perEntry + trial];
+      if (own?.trial === trial && this.#keys[own.index] === key && own.entry.input === line.input) {
+        finished[own.index] = line;
+      } else {
+        const id = identity(key, trial, line.input);
+        moved.set(id, (moved.get(id) ?? new Map()).set(entryIndex, line));
+      }
+    }
+    const unclaimed = new Map(Array.from(moved, ([id, rows]) => [id, rows.values()]));
+    for (const { index, trial, entry } of trials) {
+      finished[index] ??= unclaimed.get(identity(this.#keys[index]!, trial, entry.input))?.next().value;
+    }
     return finished;
   }
 
-  /** The latest of each row that finished, by identity and then by its entry's index. */
-  #latest(lines: Line[]): Map<string, Map<number, Stored>> {
-    const stored = new Map<string, Map<number, Stored>>();
-    for (const line of lines.filter(isFinished)) {
-      const { input, expected, metadata, output, scores, durationMs } = line;
-      const index = Number(metadata?.__evalRowIndex ?? line.index);
-      const key = line.key ?? this.#keyOf({ index, input, expected, metadata });
-      const id = identity(key, line.trial ?? Number(metadata?.__evalTrial ?? 0), input);
-      const expectedJson = line.expectedOmitted ? null : jsonOf(expected);
-      stored.set(id, (stored.get(id) ?? new Map()).set(index, { output, scores, durationMs, expectedJson }));
-    }
-    return stored;
+  #identify(line: Line) {
+    const { input, expected, metadata } = line;
+    const entryIndex = Number(metadata?.__evalRowIndex ?? line.index);
+    const key = line.key ?? this.#keyOf({ index: entryIndex, input, expected, metadata });
+    return { key, trial: line.trial ?? Number(metadata?.__evalTrial ?? 0), entryIndex };
   }
 }
 
@@ -119,20 +121,19 @@ export class Journal {
 function lastSeries(path: string, name: string): { series: string; lines: Line[] } | undefined {
   const bySeries = new Map<string, Line[]>();
   let last = BARE_SERIES;
-  for (const parsed of parseLines(contentOf(path))) {
-    if (!("object" in parsed)) continue;
-    const line = parsed.object as unknown as Line;
+  parseLines(contentOf(path), (object, number) => {
+    const line = object as unknown as Line;
     if ((line.formatVersion ?? FORMAT_VERSION) !== FORMAT_VERSION) {
-      const found = `${path}, line ${parsed.number}, has format version ${line.formatVersion}`;
+      const found = `${path}, line ${number}, has format version ${line.formatVersion}`;
       throw new Error(`${found}, and this release reads version ${FORMAT_VERSION}. Upgrade abx-native.`);
     }
     let series = BARE_SERIES;
     if (line.formatVersion != null) {
-      if (line.name !== name || typeof line.series !== "string") continue;
+      if (line.name !== name || typeof line.series !== "string") return;
       series = last = line.series;
     }
     (bySeries.get(series) ?? bySeries.set(series, []).get(series)!).push(line);
-  }
+  });
   const lines = bySeries.get(last);
   return lines && { series: last, lines };
 }
@@ -140,6 +141,11 @@ function lastSeries(path: string, name: string): { series: string; lines: Line[]
 /** With the input, since an answer to some other question is no answer to this one. */
 function identity(key: string, trial: number, input: string): string {
   return `${trial} ${key.length} ${key}${input}`;
+}
+
+function expects(line: Line, expected: unknown): boolean {
+  if (line.expectedOmitted) return jsonOf(expected) === null;
+  return line.expected === expected || jsonOf(line.expected) === jsonOf(expected);
 }
 
 function isFinished({ error, output, scores, durationMs }: Line): boolean {

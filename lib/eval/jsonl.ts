@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { BOOLEAN, checkOptions, FUNCTION } from "../backends/checks.js";
 
@@ -19,57 +20,81 @@ export interface LoadJsonlOptions<T> {
   tolerateTrailingPartialLine?: boolean;
 }
 
-/** `maybeCut` if a writer that was killed could have left such a line. */
-type Parsed = { object: Record<string, unknown> } | { problem: string; maybeCut?: boolean };
-type Line = { number: number; unfinished: boolean } & Parsed;
+type Fields = Record<string, unknown>;
+
+/** Why a line is no object. */
+class Problem {
+  constructor(
+    readonly message: string,
+    /** A writer that was killed could have left such a line. */
+    readonly maybeCut = false,
+  ) {}
+}
 
 const ARRAY_HINT = "this opens an array, and JSONL has one object on each line";
 const NEWLINE = 0x0a;
-/** It drops a byte order mark. */
-const UTF8 = new TextDecoder("utf-8", { fatal: true });
+const BYTE_ORDER_MARK = "\uFEFF";
+/** Lines are decoded in blocks: one at a time is slow, and a whole file may be longer than any string. */
+const BLOCK_BYTES = 64 << 10;
 
-/** @internal The lines that are not blank. One at a time, since a file may be longer than any string. */
-export function* parseLines(bytes: Buffer): Iterable<Line> {
-  for (let start = 0, number = 1; start < bytes.length; number++) {
-    const newline = bytes.indexOf(NEWLINE, start);
+/** @internal Passes on each line that is not blank. A broken one is `unfinished` if no newline follows it. */
+export function parseLines(
+  bytes: Buffer,
+  onObject: (object: Fields, number: number) => void,
+  onProblem?: (problem: Problem, number: number, unfinished: boolean) => void,
+): void {
+  for (let start = 0, number = 1; start < bytes.length;) {
+    const newline = bytes.indexOf(NEWLINE, start + BLOCK_BYTES);
     const end = newline < 0 ? bytes.length : newline;
-    const parsed = parse(bytes.subarray(start, end));
-    if (parsed) yield { number, unfinished: newline < 0, ...parsed };
+    const lines = linesOf(bytes.subarray(start, end));
+    for (let at = 0; at < lines.length; at++, number++) {
+      const parsed = parse(lines[at]);
+      if (parsed instanceof Problem) onProblem?.(parsed, number, newline < 0 && at === lines.length - 1);
+      else if (parsed) onObject(parsed, number);
+    }
     start = end + 1;
   }
 }
 
-function parse(line: Buffer): Parsed | undefined {
-  let text: string | undefined;
+/** Undefined stands for a line that is not UTF-8. */
+function linesOf(block: Buffer): (string | undefined)[] {
+  if (isUtf8(block)) return block.toString().split("\n");
+  const lines = block
+    .toString("latin1")
+    .split("\n")
+    .map((line) => Buffer.from(line, "latin1"));
+  return lines.map((line) => (isUtf8(line) ? line.toString() : undefined));
+}
+
+function parse(text: string | undefined): Fields | Problem | undefined {
+  if (text === undefined) return new Problem("not UTF-8 text; save the file as UTF-8", true);
+  if (text[0] !== "{" && !text.trim()) return undefined;
   try {
-    text = UTF8.decode(line);
-    if (!text.trim()) return undefined;
-    const value: unknown = JSON.parse(text);
-    if (Array.isArray(value)) return { problem: `not a JSON object; ${ARRAY_HINT}` };
-    const isObject = typeof value === "object" && value !== null;
-    return isObject ? { object: value as Record<string, unknown> } : { problem: "not a JSON object" };
+    const value: unknown = JSON.parse(text[0] === BYTE_ORDER_MARK ? text.slice(1) : text);
+    if (Array.isArray(value)) return new Problem(`not a JSON object; ${ARRAY_HINT}`);
+    return typeof value === "object" && value !== null ? (value as Fields) : new Problem("not a JSON object");
   } catch {
-    return problemWith(text?.trim());
+    return problemWith(text.trim());
   }
 }
 
-function problemWith(text: string | undefined): Parsed {
-  if (text === undefined) return { problem: "not UTF-8 text; save the file as UTF-8", maybeCut: true };
-  if (text === "[") return { problem: `invalid JSON; ${ARRAY_HINT}` };
-  if (/\}\r+\{/.test(text)) return { problem: "invalid JSON; save the file with LF or CRLF line endings" };
-  return { problem: "invalid JSON", maybeCut: true };
+function problemWith(text: string): Problem {
+  if (text === "[") return new Problem(`invalid JSON; ${ARRAY_HINT}`);
+  if (/\}\r+\{/.test(text)) return new Problem("invalid JSON; save the file with LF or CRLF line endings");
+  return new Problem("invalid JSON", true);
 }
 
 /** The objects of a UTF-8 file that has one on each line. A bad line throws `JsonlParseError`. */
 export function loadJsonl<T = Record<string, unknown>>(path: string | URL, options?: LoadJsonlOptions<T>): T[] {
   checkOptions(options, { map: FUNCTION, tolerateTrailingPartialLine: BOOLEAN });
   const items: T[] = [];
-  for (const line of parseLines(readFileSync(path))) {
-    if ("object" in line) {
-      items.push(options?.map ? options.map(line.object, line.number) : (line.object as T));
-    } else if (!(line.unfinished && line.maybeCut && options?.tolerateTrailingPartialLine)) {
-      throw new JsonlParseError(`line ${line.number}: ${line.problem}`, line.number);
-    }
-  }
+  parseLines(
+    readFileSync(path),
+    (object, number) => items.push(options?.map ? options.map(object, number) : (object as T)),
+    ({ message, maybeCut }, number, unfinished) => {
+      if (unfinished && maybeCut && options?.tolerateTrailingPartialLine) return;
+      throw new JsonlParseError(`line ${number}: ${message}`, number);
+    },
+  );
   return items;
 }

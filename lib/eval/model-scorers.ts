@@ -36,10 +36,19 @@ export interface LlmJudgeOptions {
 /** The cosine, or NaN if a vector is missing or is not numbers. */
 type Compare = (output: string, expected: string) => Promise<number>;
 
+/** Reused, since making a typed array costs more than the cosine does. */
+const vectors = [new Float64Array(), new Float64Array()];
+
+function asDoubles(vector: ArrayLike<number>, slot: 0 | 1): Float64Array {
+  if (vectors[slot]!.length !== vector.length) vectors[slot] = Float64Array.from(vector);
+  else vectors[slot]!.set(vector);
+  return vectors[slot]!;
+}
+
 function byFunction(embed: NonNullable<EmbeddingSimilarityOptions["embed"]>): Compare {
   return async (output, expected) => {
     const [a, b] = (await embed([output, expected])) ?? [];
-    return a && b ? native.cosine(Float64Array.from(a), Float64Array.from(b)) : NaN;
+    return a && b ? native.cosine(asDoubles(a, 0), asDoubles(b, 1)) : NaN;
   };
 }
 

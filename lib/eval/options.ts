@@ -58,7 +58,8 @@ export function namedScorers(scorers: EvalOptions["scorers"]): NamedScorer[] {
 }
 
 export async function entriesOf(dataset: Dataset): Promise<DatasetEntry[]> {
-  const source = typeof dataset === "function" ? await dataset() : dataset;
+  if (typeof dataset !== "function") return Array.from(dataset, (entry, index) => (checkEntry(entry, index), entry));
+  const source = await dataset();
   const iterable = (it: unknown) => Symbol.iterator in Object(it) || Symbol.asyncIterator in Object(it);
   check("What dataset returns", source, required(rule("iterable", iterable)));
   const entries: DatasetEntry[] = [];

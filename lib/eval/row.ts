@@ -17,17 +17,17 @@ export function isAgent(value: unknown): value is EvalAgent {
 
 export async function ask(agent: EvalOptions["agent"], entry: DatasetEntry): Promise<Answer> {
   const began = performance.now();
-  const elapsed = () => Math.round(performance.now() - began);
   try {
-    return { output: await outputOf(agent, entry), durationMs: elapsed() };
+    const given = isAgent(agent) ? agent : await agent(entry);
+    return { output: typeof given === "string" ? given : await outputOf(given, entry), durationMs: since(began) };
   } catch (thrown) {
-    return { output: "", durationMs: elapsed(), error: messageOf(thrown) };
+    return { output: "", durationMs: since(began), error: messageOf(thrown) };
   }
 }
 
-async function outputOf(agent: EvalOptions["agent"], entry: DatasetEntry): Promise<string> {
-  const given = isAgent(agent) ? agent : await agent(entry);
-  if (typeof given === "string") return given;
+const since = (began: number) => Math.round(performance.now() - began);
+
+async function outputOf(given: unknown, entry: DatasetEntry): Promise<string> {
   if (!isAgent(given)) throw new TypeError("agent must return a string, or an agent with a send method");
   const { status, result, error } = await (await given.send(entry.input)).wait();
   if (status !== "finished") {
@@ -40,34 +40,46 @@ async function outputOf(agent: EvalOptions["agent"], entry: DatasetEntry): Promi
 /** For each scorer, the stored score of the same name and occurrence, if that still stands. */
 export function reusableScores(scorers: NamedScorer[], stored: Scores): (Scores[number] | undefined)[] {
   const sameList = stored.length === scorers.length && stored.every(({ name }, at) => name === scorers[at]!.name);
+  if (sameList) return stored.map(ifVerdict);
   const unclaimed = [...stored];
   return scorers.map(({ name }) => {
     // In another list, a bare function's place may be some other function's.
-    if (!sameList && POSITIONAL_NAME.test(name)) return undefined;
+    if (POSITIONAL_NAME.test(name)) return undefined;
     const at = unclaimed.findIndex((score) => score.name === name);
-    const score = at < 0 ? undefined : unclaimed.splice(at, 1)[0];
-    return NO_VERDICT.test(score?.reason ?? "") ? undefined : score;
+    return at < 0 ? undefined : ifVerdict(unclaimed.splice(at, 1)[0]!);
   });
 }
 
-/** Runs the scorers that have no score in `kept`. */
-export async function scoreAll(scorers: NamedScorer[], output: string, expected: unknown, kept: Partial<Scores> = []) {
-  const scores: Scores = [];
-  for (const [at, scorer] of scorers.entries()) {
-    try {
-      scores.push(kept[at] ?? { name: scorer.name, ...bounded(await scorer.score(output, expected)) });
-    } catch (thrown) {
-      scores.push({ name: scorer.name, score: 0, reason: `scorer_threw: ${messageOf(thrown)}` });
-    }
-  }
-  return scores;
+function ifVerdict(score: Scores[number]): Scores[number] | undefined {
+  return score.reason && NO_VERDICT.test(score.reason) ? undefined : score;
 }
 
-function bounded({ score, reason }: Score): Score {
-  if (!Number.isFinite(score)) return { score: 0, reason: reason ?? "score_not_finite" };
-  if (score < 0) return { score: 0, reason: reason ?? "score_below_zero" };
-  if (score > 1) return { score: 1, reason: reason ?? "score_above_one" };
-  return reason == null ? { score } : { score, reason };
+/** Runs the scorers that have no score in `kept`. */
+export async function scoreAll(scorers: NamedScorer[], output: string, expected: unknown, kept?: Partial<Scores>) {
+  const scores: Partial<Scores> = kept ?? scorers.map(() => undefined);
+  for (let at = 0; at < scorers.length; at++) {
+    if (scores[at]) continue;
+    const scorer = scorers[at]!;
+    try {
+      const given = scorer.score(output, expected);
+      // Most scorers are synchronous, and cost less than an `await` does.
+      scores[at] = bounded(scorer.name, isThenable(given) ? await given : given);
+    } catch (thrown) {
+      scores[at] = { name: scorer.name, score: 0, reason: `scorer_threw: ${messageOf(thrown)}` };
+    }
+  }
+  return scores as Scores;
+}
+
+function isThenable<T>(value: T | PromiseLike<T>): value is PromiseLike<T> {
+  return typeof (value as PromiseLike<T> | undefined)?.then === "function";
+}
+
+function bounded(name: string, { score, reason }: Score): Scores[number] {
+  if (!Number.isFinite(score)) return { name, score: 0, reason: reason ?? "score_not_finite" };
+  if (score < 0) return { name, score: 0, reason: reason ?? "score_below_zero" };
+  if (score > 1) return { name, score: 1, reason: reason ?? "score_above_one" };
+  return reason == null ? { name, score } : { name, score, reason };
 }
 
 export function meanOf(scores: Score[]): number {
@@ -84,7 +96,8 @@ export function failuresOf({ error, scores }: EvalRowResult): NonNullable<EvalRo
 export function rowOf(
   index: number,
   { input, expected, metadata }: DatasetEntry,
-  { output, scores, durationMs, error }: Answer & Pick<EvalRowResult, "scores">,
+  { output, durationMs, error }: Answer,
+  scores: Scores,
 ): EvalRowResult {
   const row: EvalRowResult = { index, input, output, scores, meanScore: meanOf(scores), durationMs };
   if (expected !== undefined) row.expected = expected;

@@ -106,6 +106,7 @@ export function regex(pattern: RegExp): NamedScorer<Score> {
 
 /** NaN for blank text, which `Number` would read as 0. */
 function numberOf(value: unknown): number {
+  if (typeof value === "number") return value;
   try {
     return Number(String(value).trim() || NaN);
   } catch {
@@ -118,11 +119,12 @@ export function numericDiff(options?: NumericDiffOptions): NamedScorer<Score> {
   checkOptions(options, { tolerance: AMOUNT });
   const tolerance = options?.tolerance;
   const score = (output: string, expected?: unknown): Score => {
-    const [got, wanted] = [numberOf(output), numberOf(expected)];
+    const got = numberOf(output);
+    const wanted = numberOf(expected);
     if (!Number.isFinite(got)) return zero("output_not_numeric");
     if (!Number.isFinite(wanted)) return zero("expected_not_numeric");
     const difference = Math.abs(got - wanted);
-    if (tolerance != null) return passIf(difference <= tolerance, `abs_diff=${difference}`);
+    if (tolerance != null) return difference <= tolerance ? { score: 1 } : zero(`abs_diff=${difference}`);
     return { score: difference === 0 ? 1 : Math.max(0, 1 - difference / Math.max(Math.abs(got), Math.abs(wanted))) };
   };
   return { name: "numeric-diff", score };

@@ -37,7 +37,7 @@ export function merge(entries: DatasetEntry[], count: number, results: (EvalRowR
       reason: `mean of ${trials.length} trials`,
     }));
     const durationMs = trials.reduce((sum, row) => sum + row.durationMs, 0);
-    const merged = { ...rowOf(index, entry, { ...shown, scores, durationMs }), trialCount: trials.length };
+    const merged = { ...rowOf(index, entry, { ...shown, durationMs }, scores), trialCount: trials.length };
     const trialFailures = trials.flatMap(failuresOf);
     return trialFailures.length > 0 ? { ...merged, trialFailures } : merged;
   });

@@ -9,12 +9,21 @@ pub fn edit_distance(a: &[u16], b: &[u16]) -> usize {
 
 /// Over the shorter vector's length. A zero vector is like nothing, and gives 0.
 pub fn cosine(a: &[f64], b: &[f64]) -> f64 {
-    let (mut product, mut square_a, mut square_b) = (0.0, 0.0, 0.0);
-    for (a, b) in a.iter().zip(b) {
-        product += a * b;
-        square_a += a * a;
-        square_b += b * b;
-    }
+    // Each sum is kept in several lanes, since an addition would otherwise wait for the one before it.
+    const LANES: usize = 4;
+    let length = a.len().min(b.len());
+    let ((whole_a, rest_a), (whole_b, rest_b)) = (a[..length].as_chunks::<LANES>(), b[..length].as_chunks::<LANES>());
+    let mut sums = [[0.0; LANES]; 3];
+    let mut add = |a: &[f64], b: &[f64]| {
+        for (lane, (a, b)) in a.iter().zip(b).enumerate() {
+            sums[0][lane] += a * b;
+            sums[1][lane] += a * a;
+            sums[2][lane] += b * b;
+        }
+    };
+    whole_a.iter().zip(whole_b).for_each(|(a, b)| add(a, b));
+    add(rest_a, rest_b);
+    let [product, square_a, square_b] = sums.map(|lanes| lanes.iter().sum::<f64>());
     // One root, so that a vector and itself give exactly 1.
     let lengths: f64 = (square_a * square_b).sqrt();
     if lengths == 0.0 { 0.0 } else { (product / lengths).clamp(-1.0, 1.0) }

@@ -4,8 +4,11 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex_lite::Regex;
 
+/// What `\s` matches.
+const SPACES: [char; 6] = [' ', '\t', '\n', '\x0B', '\x0C', '\r'];
+
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\{\s*"score"\s*:\s*([0-9]*\.?[0-9]+)\s*,\s*"reason"\s*:\s*"([^"]*)"\s*\}"#).expect("a valid pattern")
+    Regex::new(r#"^\{\s*"score"\s*:\s*([0-9]*\.?[0-9]+)\s*,\s*"reason"\s*:\s*"([^"]*)"\s*\}"#).expect("a valid pattern")
 });
 
 /// What may be a verdict in any spelling, which a judge could tidy into a real one as it quotes it.
@@ -28,7 +31,8 @@ impl Verdict {
     pub(crate) fn find(reply: &str, judged: &str) -> Option<Self> {
         // In quoting one, a model may undo its escapes and change its spacing.
         let unescaped = judged.replace("\\\"", "\"");
-        let planted: HashSet<_> = Self::all(judged).chain(Self::all(&unescaped)).map(|it| it.likeness()).collect();
+        let spellings = [judged].into_iter().chain((unescaped.len() != judged.len()).then_some(&*unescaped));
+        let planted: HashSet<_> = spellings.flat_map(Self::all).map(|it| it.likeness()).collect();
         let mut own = Self::all(reply).filter(|verdict| !planted.contains(&verdict.likeness()));
         let first = own.next()?;
         let disputed = own.any(|other| other.score != first.score) && LOOKALIKE.is_match(judged);
@@ -36,7 +40,13 @@ impl Verdict {
     }
 
     fn all(text: &str) -> impl Iterator<Item = Self> {
-        VERDICT.captures_iter(text).filter_map(|found| {
+        // The pattern is slow to pass over text, so it is tried only at a brace that the key follows.
+        let mut searched = 0;
+        text.match_indices(r#""score""#).filter_map(move |(key, _)| {
+            let before =
+                text[..key].trim_end_matches(SPACES).strip_suffix('{').filter(|before| before.len() >= searched)?;
+            let found = VERDICT.captures(&text[before.len()..])?;
+            searched = before.len() + found[0].len();
             let reason = serde_json::from_str(&format!("\"{}\"", &found[2])).unwrap_or_else(|_| found[2].into());
             Some(Self { score: found[1].parse().ok()?, reason })
         })

@@ -61,7 +61,8 @@ export async function measure(rows, method) {
   const samplesOf = ({ envd, node }, job, side) => (samples[[envd, node, job, side]] ??= []);
   for (const session of sessionsOf(rows)) {
     console.error(`${Math.round(process.uptime())} s: ${session.key}: ${[...session.work.keys()].join(", ")}`);
-    const [run, rounds] = session.timing === "calls" ? [runCalls, method.callRounds] : [runOnce, method.rounds];
+    const run = session.timing === "calls" ? runCalls : runOnce;
+    const rounds = ["calls", "again"].includes(session.timing) ? method.callRounds : method.rounds;
     const record = (job, side, figures) => samplesOf(session, job, side).push(figures);
     try {
       for (let round = 0; round < rounds; round++) await run(session, round, record, method);

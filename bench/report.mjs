@@ -9,7 +9,14 @@ import { nodePackage, versionOf } from "./setup.mjs";
 const PAGE = new URL("../docs/performance.md", import.meta.url);
 const CHART = "performance.svg";
 const FIGURES = /(?<=<!-- figures -->\n)[^]*(?=<!-- \/figures -->)/;
-const PEERS = ["e2b", "undici", "@e2b/cli", "@anthropic-ai/sandbox-runtime", "fastest-levenshtein"];
+const PEERS = [
+  "e2b",
+  "undici",
+  "@e2b/cli",
+  "@anthropic-ai/sandbox-runtime",
+  "fastest-levenshtein",
+  "@modelcontextprotocol/sdk",
+];
 
 function amount(value, figure) {
   if (figure === "memory") return `${rounded(value / 2 ** 20, 3)} MiB`;
@@ -42,8 +49,9 @@ export function report(results, { rounds, callRounds, turns, turnMs, warmUpMs })
   const method = `## Method
 
 The sides take turns, on the same Node, and each result is checked before its time counts. For large work and for
-start-up, each side runs once in each of ${rounds} fresh processes. For per-call rows each has ${callRounds} fresh processes, which warm up
-for at least ${warmUpMs / 1000} s and then give the median of ${turns} turns of ${turnMs} ms.
+start-up, each side runs once in each of ${rounds} fresh processes. For per-call rows and "buffer down" each has ${callRounds}. Those of
+per-call rows warm up together for at least ${warmUpMs / 1000} s, and then give the median of ${turns} turns of ${turnMs} ms. Rows that make the
+same kind of call share their processes.
 
 ${cpus()[0].model}, ${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB; ${type()} ${release()}. Node ${versionOf(nodePackage(22))}, abx-native ${versionOf("abx-native")},
 ${peers}.

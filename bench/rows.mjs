@@ -13,9 +13,12 @@ const both = (name, job, target, rest) =>
 const versus = (peer, rows) => rows.map((each) => ({ ...each, peer, target: null, json: null }));
 const local = (name, job, target, rest) => row(name, job, target, { ours: "local", peer: "srt", ...rest });
 const scored = (name, job, target, rest) => row(name, job, target, { ours: "scorers", peer: "levenshtein", ...rest });
+const beside = (peer, ours) => (name, job) => row(name, job, null, { peer, ours });
 const alone = (name, job, target, ours, baseline, figure) => ({ name, jobs: [job], target, ours, baseline, figure });
 const linear = (name, figure) =>
   alone(name, "growth", 0.8, "scorers", { label: "10 times 10,000 rows", of: ({ small }) => small[figure] }, figure);
+
+const [spawned, filed, looped] = [beside("childProcess", "local"), beside("fs", "local"), beside("loop", "scorers")];
 
 const firstReply = both("Import to first reply", "firstReply", 15);
 const memory = both("Memory added by import and one call", "firstReply", 4, { figure: "memory" });
@@ -119,12 +122,43 @@ const GROUPS = [
     ],
   },
   {
+    title: "Beside plain Node",
+    about: "A local sandbox, and code that does the same work on the host with no sandbox at all.",
+    rows: [
+      spawned("100 commands at once", "manyCommands"),
+      spawned("32 MiB of stderr, not ASCII", "stderr"),
+      spawned("32 MiB of stdout, in chunks", "chunks"),
+      spawned("16 MiB of stdin", "stdin"),
+      spawned("10,000 small inputs", "inputs"),
+      filed("Read a small file", "readSmall"),
+      filed("Fail to read a missing file", "readMissing"),
+      filed("Write a stream of 10,000 lines", "writeLines"),
+      filed("`downloadDir`, 200 folders deep", "deepTree"),
+      filed("Create from a snapshot of 2,000 files", "restore"),
+      spawned("The `grep` tool, 2,000 files", "grep"),
+      spawned("The same, with every line matching", "grepTooMany"),
+      beside("fs", "localBackend")("`LocalSandbox.readFile`", "readSmall"),
+      beside("fs", "localBackend")("`LocalSandbox.listDir`", "names"),
+      beside("childProcess", "localBackend")("Import `/sandbox`, and execute", "firstExecute"),
+      beside("script", "cliRun")("`run --json`, 8 MiB of output", "jsonOutput"),
+      beside("mcpSdk", "mcp")("`mcp`, start to first command", "firstExecute"),
+      beside("mcpSdk", "mcp")("`mcp`, `read_file`", "readSmall"),
+      beside("proxy", "serve")("`getInfo` through `serve`", "forwarded"),
+    ],
+  },
+  {
     title: "Scorers and Eval",
     about: "`abx-native/eval`, with no server.",
     rows: [
       scored("`levenshtein`, 20 characters, 1,000 times", "similarity20", 1),
       scored("`levenshtein`, 1,000 characters", "similarity1000", 3),
       scored("`levenshtein`, 10,000 characters", "similarity10000", 3),
+      scored("The same, of 3,000 different Han characters", "similarityHan", null),
+      scored("Import `/eval`, and score", "firstScore", null),
+      looped("`embeddingSimilarity`, your own 1,536 numbers", "cosine"),
+      looped("`loadJsonl`, 100,000 lines", "loadJsonl"),
+      looped("Eval, 50,000 stored rows", "evaluate"),
+      looped("The same, resumed", "resume"),
     ],
   },
   {

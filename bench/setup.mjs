@@ -15,9 +15,10 @@ export function installPeers() {
   symlinkSync("../..", link);
 }
 
-export const versionOf = (name) => JSON.parse(readFileSync(here("node_modules", name, "package.json"))).version;
+export const installed = (...path) => here("node_modules", ...path);
+export const versionOf = (name) => JSON.parse(readFileSync(installed(name, "package.json"))).version;
 export const nodePackage = (major) => `node${major}-${process.arch}`;
-export const nodePath = (major) => here("node_modules", nodePackage(major), "bin/node");
+export const nodePath = (major) => installed(nodePackage(major), "bin/node");
 
 export function buildServer() {
   const args = ["build", "--locked", "--release", "-p", "abx-canned", "--message-format=json-render-diagnostics"];

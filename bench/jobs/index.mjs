@@ -7,6 +7,7 @@
 import { CANNED } from "./canned.mjs";
 import { DAEMON } from "./daemon.mjs";
 import { EVAL } from "./eval.mjs";
+import { EVERYDAY } from "./everyday.mjs";
 import { LOCAL } from "./local.mjs";
 
-export const JOBS = { ...CANNED, ...DAEMON, ...LOCAL, ...EVAL };
+export const JOBS = { ...CANNED, ...DAEMON, ...LOCAL, ...EVAL, ...EVERYDAY };

@@ -47,6 +47,7 @@ async function crowd({ sandbox, another }) {
 export const LOCAL = {
   command: { ...echo, timing: "calls" },
   firstCommand: { ...echo, timing: "cold" },
+  firstExecute: { ...execute, timing: "cold" },
   idle: {
     timing: "own",
     async work(client) {

@@ -5,8 +5,10 @@
 import { COMMAND_LINES } from "./command-lines.mjs";
 import { E2B } from "./e2b.mjs";
 import { OURS } from "./ours.mjs";
+import { PLAIN } from "./plain.mjs";
 import { PROCESSES } from "./processes.mjs";
 import { SCORING } from "./scoring.mjs";
+import { SERVERS } from "./servers.mjs";
 import { UNDICI } from "./undici.mjs";
 
-export const SIDES = { ...OURS, ...E2B, ...UNDICI, ...PROCESSES, ...COMMAND_LINES, ...SCORING };
+export const SIDES = { ...OURS, ...E2B, ...UNDICI, ...PROCESSES, ...COMMAND_LINES, ...SCORING, ...PLAIN, ...SERVERS };

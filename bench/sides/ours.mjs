@@ -6,6 +6,7 @@ async function abx(options) {
   const sandbox = await Sandbox.create(options);
   const { files, commands, network } = sandbox;
   const next = (reader) => async () => (await reader.next()).value;
+  const tool = (wanted) => sandbox.tools().find(({ name }) => name === wanted);
   return {
     sandbox,
     another: () => Sandbox.create(options),
@@ -14,6 +15,26 @@ async function abx(options) {
     makeDir: (path) => files.makeDir(path),
     run: async (line) => (await commands.run(line)).stdout,
     feed: async (line, stdin) => (await commands.run(line, { stdin })).stdout,
+    stderr: async (line) => (await commands.run(line)).stderr,
+    async streamedLength(line) {
+      let length = 0;
+      for await (const { type, data } of commands.stream(line)) if (type === "stdout") length += data.length;
+      return length;
+    },
+    async feedPieces(line, pieces) {
+      const command = await commands.start(line);
+      await Promise.all([...pieces.map((piece) => command.sendInput(piece)), command.closeStdin()]);
+      return (await command.wait()).stdout;
+    },
+    grep: async (pattern, path) => (await tool("grep").run({ pattern, path })).matches,
+    async snapshot() {
+      const template = await sandbox.createSnapshot();
+      return async () => {
+        const copy = await Sandbox.create({ ...options, template });
+        return { run: async (line) => (await copy.commands.run(line)).stdout };
+      };
+    },
+    readText: (path) => files.read(path),
     write: (path, data) => files.write(path, data),
     read: (path) => files.readBytes(path),
     readStream: (path) => files.readStream(path),
@@ -51,11 +72,16 @@ async function local() {
 
 async function backend(make) {
   const sandbox = make(await import("abx-native/sandbox"));
-  return { run: async (line) => (await sandbox.execute(line)).stdout, close: () => sandbox.close() };
+  return {
+    run: async (line) => (await sandbox.execute(line)).stdout,
+    readText: (path) => sandbox.readFile(path),
+    names: (path) => sandbox.listDir(path),
+    close: () => sandbox.close(),
+  };
 }
 
 async function scorers() {
-  const { Eval, Scorers } = await import("abx-native/eval");
+  const { Eval, loadJsonl, Scorers } = await import("abx-native/eval");
   const { score } = Scorers.levenshtein({ caseSensitive: true });
   const options = {
     name: "bench",
@@ -64,6 +90,11 @@ async function scorers() {
   };
   return {
     similarity: (a, b) => score(a, b).score,
+    loadJsonl,
+    cosine(vectors) {
+      const { score } = Scorers.embeddingSimilarity({ embed: async () => vectors });
+      return async () => (await score("a", "b")).score;
+    },
     evaluate: (dataset, persist) => Eval.create({ ...options, dataset }).run({ persist, progress: false }),
   };
 }
@@ -73,7 +104,7 @@ export const OURS = {
   json: { label: "`Sandbox`, JSON", open: (urls) => abx({ provider: "alicloud-express", ...cloud(urls) }) },
   protocol: { open: protocol },
   local: { open: local },
-  localBackend: { open: () => backend(({ LocalSandbox }) => new LocalSandbox()) },
+  localBackend: { open: () => backend(({ LocalSandbox }) => new LocalSandbox({ workDir: "." })) },
   linuxBackend: { open: () => backend(({ LinuxSandbox }) => new LinuxSandbox({}, { mode: "workspace-write" })) },
   scorers: { open: scorers },
 };

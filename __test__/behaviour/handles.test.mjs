@@ -194,7 +194,29 @@ describe("input", () => {
       handle.closeStdin(),
     ];
     const [, ...behind] = await Promise.all(sent.map(failure));
-    for (const { message } of behind) expect(message).toContain("was not sent");
+    for (const { message } of behind) expect(message).toContain("one before it was aborted");
+  });
+
+  test("behind one that was aborted while it waited is not sent either", async ({ commands }) => {
+    const handle = await commands.start("until [ -e go ]; do sleep 0.01; done; rm go; tail -c 5");
+    const first = handle.sendInput("a".repeat(4e6));
+    const controller = new AbortController();
+    const dropped = failure(handle.sendInput("b", { signal: controller.signal }));
+    const behind = failure(handle.sendInput("c"));
+    controller.abort();
+    await dropped;
+    await commands.run("touch go");
+    await first;
+    expect((await behind).message).toContain("one before it was aborted");
+    await handle.closeStdin();
+    expect((await handle.wait()).stdout).toBe("aaaaa");
+  });
+
+  test("in many small pieces and a few large ones arrives whole and in order", async ({ commands }) => {
+    const pieces = Array.from({ length: 3000 }, (_, n) => `${n}é`.repeat(n % 700 ? 1 : 90_000));
+    const handle = await commands.start("cat");
+    await Promise.all([...pieces.map((piece) => handle.sendInput(piece)), handle.closeStdin()]);
+    expect((await handle.wait()).stdout === pieces.join("")).toBe(true);
   });
 
   test("that is blocked, in a hundred commands, holds up no other call", async ({ commands, files }) => {

@@ -10,6 +10,7 @@ export type Content = Data | { size: number; stream(): unknown } | AsyncIterable
 
 /** Copying more than this at once would stall the event loop. */
 const SLICE = 512 << 10;
+const JOINED = 16 << 10;
 
 type Step = { done?: boolean; value?: unknown };
 
@@ -63,6 +64,41 @@ function sourceOf(content: unknown): Source | undefined {
     : undefined;
 }
 
+/** Joins the short strings of one turn of the event loop, since each write wakes Rust. */
+class Writer {
+  readonly #pipe: Pipe;
+  #text = "";
+  #hasRoom = true;
+
+  constructor(pipe: Pipe) {
+    this.#pipe = pipe;
+  }
+
+  /** False once the caller should wait for `drained`. */
+  write(chunk: unknown): boolean {
+    if (typeof chunk === "string" && chunk.length < JOINED) {
+      // A tick comes once no more chunks are ready.
+      if (!this.#text) process.nextTick(() => this.flush());
+      if ((this.#text += chunk).length >= JOINED) this.flush();
+    } else {
+      this.flush();
+      this.#hasRoom = sync(() => this.#pipe.write(chunk));
+    }
+    return this.#hasRoom;
+  }
+
+  flush(): void {
+    if (this.#text) this.#hasRoom = this.#pipe.write(this.#text);
+    this.#text = "";
+  }
+
+  /** False if nobody wants more. */
+  drained(): Promise<boolean> {
+    this.#hasRoom = true;
+    return call(() => this.#pipe.drained());
+  }
+}
+
 /** Reads nothing until Rust asks, so that many files in one call are read one after another. */
 async function pump(source: Source, pipe: Pipe): Promise<void> {
   try {
@@ -73,12 +109,14 @@ async function pump(source: Source, pipe: Pipe): Promise<void> {
       .then(() => finished || chunks.stop?.())
       .catch(() => {});
     if (!(await call(() => pipe.drained()))) return;
+    const writer = new Writer(pipe);
     for (let step; !(step = await chunks.next()).done;) {
       for (const slice of slices(asBytes(step.value))) {
-        if (!sync(() => pipe.write(slice)) && !(await call(() => pipe.drained()))) return;
+        if (!writer.write(slice) && !(await writer.drained())) return;
       }
     }
     finished = true;
+    writer.flush();
     pipe.end();
   } catch (error) {
     pipe.fail(error);

@@ -1,7 +1,7 @@
 use abx_client::{
     Seconds,
     api::{self, Command, Reading, RunOptions},
-    protocol::{Input, Selector, Signal},
+    protocol::{Inlet, Selector, Signal},
 };
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
@@ -129,7 +129,7 @@ impl Commands {
     #[napi(catch_unwind)]
     pub fn send_input(&self, env: &Env, process: Unknown, data: Unknown, options: Unknown) -> Result<Promise> {
         Options::signal_only(options)?;
-        promise(env, self.0.send_input(arg("pid", process)?, arg("data", data)?, Input::Stdin))
+        promise(env, self.0.send_input(arg("pid", process)?, arg("data", data)?, Inlet::Stdin))
     }
 
     #[napi(catch_unwind)]

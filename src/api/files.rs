@@ -68,7 +68,7 @@ impl Files {
     pub fn read(&self, env: &Env, path: Unknown, options: Unknown) -> Result<Promise> {
         let (path, encoding): (String, Option<String>) =
             (arg("path", path)?, Options::of_call(options, |o| o.get("encoding"))?);
-        call!(env, files = self.0, files.read(&path, encoding.as_deref().unwrap_or("utf-8")).await.map(Text::new))
+        call!(env, files = self.0, files.read::<Text>(&path, encoding.as_deref().unwrap_or("utf-8")).await)
     }
 
     #[napi(catch_unwind)]

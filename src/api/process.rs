@@ -2,7 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use abx_client::{
     api,
-    protocol::{Behaviour, Input},
+    protocol::{Behaviour, Inlet},
 };
 use futures_util::FutureExt;
 use napi::bindgen_prelude::*;
@@ -90,8 +90,8 @@ impl Process {
     #[napi(catch_unwind)]
     pub fn send_input(&self, env: &Env, data: Unknown, to_terminal: bool, options: Unknown) -> Result<Promise> {
         Options::signal_only(options)?;
-        let wrap = if to_terminal { Input::Pty } else { Input::Stdin };
-        promise(env, self.inner.commands().send_input(self.inner.selector().or_throw()?, arg("data", data)?, wrap))
+        let inlet = if to_terminal { Inlet::Pty } else { Inlet::Stdin };
+        promise(env, self.inner.commands().send_input(self.inner.selector().or_throw()?, arg("data", data)?, inlet))
     }
 
     #[napi(catch_unwind)]

@@ -1,5 +1,6 @@
 //! Results, made ready on the runtime's thread so that the JS thread has little left to do.
 
+use abx_client::text::Decoded;
 use bytes::Bytes;
 use http::HeaderMap;
 use napi::{JsStringLatin1, JsStringUtf16, bindgen_prelude::*, sys};
@@ -50,7 +51,7 @@ const LENT_BUFFER_BYTES: usize = 1 << 20;
 /// A string in a form that V8 can use as it is.
 pub enum Text {
     Short(String),
-    Ascii(Vec<u8>),
+    Latin1(Vec<u8>),
     Utf16(Vec<u16>),
 }
 
@@ -62,12 +63,21 @@ impl Text {
             return Self::Short(String::from_utf8_lossy(&bytes).into_owned());
         }
         if bytes.is_ascii() {
-            return Self::Ascii(bytes);
+            return Self::Latin1(bytes);
         }
         let mut units = vec![0; bytes.len() + 1];
         let length = encoding_rs::mem::convert_utf8_to_utf16(&bytes, &mut units);
         units.truncate(length);
         Self::Utf16(units)
+    }
+}
+
+impl From<Decoded> for Text {
+    fn from(text: Decoded) -> Self {
+        match text {
+            Decoded::Utf8(text) => Self::new(text),
+            Decoded::Latin1(bytes) => Self::Latin1(bytes),
+        }
     }
 }
 
@@ -77,9 +87,9 @@ impl ToNapiValue for Text {
         let charge = |bytes| Ok::<_, Error>(Charge::new(Bridge::of(env)?, bytes));
         Ok(match text {
             Self::Short(text) => env.create_string(text)?.raw(),
-            Self::Ascii(bytes) if bytes.len() < LENT_TEXT_UNITS => env.create_string_latin1(bytes)?.raw(),
+            Self::Latin1(bytes) if bytes.len() < LENT_TEXT_UNITS => env.create_string_latin1(bytes)?.raw(),
             Self::Utf16(units) if units.len() < LENT_TEXT_UNITS => env.create_string_utf16(units)?.raw(),
-            Self::Ascii(bytes) => {
+            Self::Latin1(bytes) => {
                 let (start, length, charge) = (bytes.as_ptr(), bytes.len(), charge(bytes.len())?);
                 // SAFETY: the finalizer owns the vector, so its memory lasts as long as the string.
                 unsafe { JsStringLatin1::from_external(env, start, length, (bytes, charge), |_, _| {}) }?

@@ -54,7 +54,7 @@ pub fn decode_frame(bytes: Unknown) -> Result<Option<Json>> {
 #[napi(catch_unwind)]
 pub fn decode_bytes(bytes: Unknown, encoding: Unknown) -> Result<Text> {
     let encoding = Encoding::named(&arg::<String>("encoding", encoding)?).or_throw()?;
-    encoding.decode(arg::<Bytes>("bytes", bytes)?.into()).map(Text::new).or_throw()
+    encoding.decode(arg::<Bytes>("bytes", bytes)?.into()).map(Text::from).or_throw()
 }
 
 #[napi(catch_unwind)]

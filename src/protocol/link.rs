@@ -6,7 +6,7 @@ use abx_client::{
     Seconds,
     http::Target,
     protocol::{
-        Behaviour, CodeProtocol, Envd, FilesystemProtocol, Input, ProcessProtocol, Selector, Server, Signal, Start,
+        Behaviour, CodeProtocol, Envd, FilesystemProtocol, Inlet, ProcessProtocol, Selector, Server, Signal, Start,
         Transfer,
     },
 };
@@ -115,7 +115,7 @@ impl Link {
     pub fn send_input(&self, env: &Env, options: Unknown) -> Result<Promise> {
         let (process, data) =
             read(options, |options| Ok((options.required::<Selector>("pid")?, options.required("data")?)))?;
-        call!(env, processes = self.processes, processes.send_input(&process, Input::Stdin(data)).await)
+        call!(env, processes = self.processes, processes.send_input(&process, Inlet::Stdin, data).await)
     }
 
     #[napi(catch_unwind)]
@@ -186,6 +186,6 @@ impl Link {
     pub fn read_text(&self, env: &Env, options: Unknown) -> Result<Promise> {
         let (file, encoding) = read(options, |options| Ok((transfer(options)?, options.get::<String>("encoding")?)))?;
         let encoding = encoding.unwrap_or_else(|| "utf-8".into());
-        call!(env, filesystem = self.filesystem, filesystem.read_text(file, &encoding).await.map(Text::new))
+        call!(env, filesystem = self.filesystem, filesystem.read_text(file, &encoding).await.map(Text::from))
     }
 }

@@ -4,9 +4,10 @@ use abx_client::{
     Batches, Error, Result, Seconds,
     model::{FileInfo, Lifetime, ProcessChunk, ProcessInfo, SandboxInfo, WatchEvent},
     protocol::{
-        CodeProtocol, CodeRequest, FilesystemProtocol, Input, ProcessProtocol, SandboxProtocol, Selector, Signal,
+        CodeProtocol, CodeRequest, FilesystemProtocol, Inlet, ProcessProtocol, SandboxProtocol, Selector, Signal,
         Start, Transfer, events::ProcessEvent,
     },
+    text::Decoded,
     transport::Body,
 };
 use async_trait::async_trait;
@@ -96,8 +97,7 @@ impl ProcessProtocol for JsProtocol {
         self.call("update", changes.into()).await
     }
 
-    async fn send_input(&self, process: &Selector, input: Input) -> Result<()> {
-        let (Input::Stdin(bytes) | Input::Pty(bytes)) = input;
+    async fn send_input(&self, process: &Selector, _: Inlet, bytes: bytes::Bytes) -> Result<()> {
         let data = str::from_utf8(&bytes).map_or_else(|_| buffer(bytes.clone()), |text| Js::of(text.to_owned()));
         invoke(
             &self.object,
@@ -165,8 +165,8 @@ impl FilesystemProtocol for JsProtocol {
         self.call::<Bytes>("read", json!({ "path": file.path })).await.map(Body::Whole)
     }
 
-    async fn read_text(self: Arc<Self>, file: Transfer, encoding: &str) -> Result<String> {
-        self.call("readText", json!({ "path": file.path, "encoding": encoding })).await
+    async fn read_text(self: Arc<Self>, file: Transfer, encoding: &str) -> Result<Decoded> {
+        self.call("readText", json!({ "path": file.path, "encoding": encoding })).await.map(Decoded::Utf8)
     }
 }
 

@@ -14,6 +14,21 @@ pub enum Encoding {
     Whatwg(&'static encoding_rs::Encoding),
 }
 
+/// Latin-1 stays as it is, since JS holds it so.
+pub enum Decoded {
+    Utf8(String),
+    Latin1(Vec<u8>),
+}
+
+impl From<Decoded> for String {
+    fn from(text: Decoded) -> Self {
+        match text {
+            Decoded::Utf8(text) => text,
+            Decoded::Latin1(bytes) => encoding_rs::mem::decode_latin1(&bytes).into_owned(),
+        }
+    }
+}
+
 impl Encoding {
     pub fn named(name: &str) -> Result<Self> {
         let label = name.trim().to_ascii_lowercase().replace(['_', ' '], "-");
@@ -31,7 +46,7 @@ impl Encoding {
         })
     }
 
-    pub fn decode(self, mut bytes: Vec<u8>) -> Result<String> {
+    pub fn decode(self, mut bytes: Vec<u8>) -> Result<Decoded> {
         let invalid = |codec: &str, bytes: &[u8], at: usize| {
             let byte = bytes[at];
             Kind::UnicodeDecode.error(format!("'{codec}' codec can't decode byte {byte:#04x} in position {at}"))
@@ -39,7 +54,7 @@ impl Encoding {
         match self {
             Self::Utf8 => match simdutf8::compat::from_utf8(&bytes) {
                 // SAFETY: checked on the line above, several times faster than `String::from_utf8` does.
-                Ok(_) => Ok(unsafe { String::from_utf8_unchecked(bytes) }),
+                Ok(_) => Ok(Decoded::Utf8(unsafe { String::from_utf8_unchecked(bytes) })),
                 Err(error) => Err(invalid("utf-8", &bytes, error.valid_up_to())),
             },
             Self::Utf8Sig => {
@@ -52,11 +67,11 @@ impl Encoding {
                 Some(at) => Err(invalid("ascii", &bytes, at)),
                 None => Self::Utf8.decode(bytes),
             },
-            Self::Latin1 => Ok(encoding_rs::mem::decode_latin1(&bytes).into_owned()),
+            Self::Latin1 => Ok(Decoded::Latin1(bytes)),
             Self::Utf16 if bytes.starts_with(&[0xfe, 0xff]) => Self::Whatwg(encoding_rs::UTF_16BE).decode(bytes),
             Self::Utf16 => Self::Whatwg(encoding_rs::UTF_16LE).decode(bytes),
             Self::Whatwg(encoding) => match encoding.decode_with_bom_removal(&bytes) {
-                (text, false) => Ok(text.into_owned()),
+                (text, false) => Ok(Decoded::Utf8(text.into_owned())),
                 _ => Err(Kind::UnicodeDecode.error(format!("'{}' codec can't decode these bytes", encoding.name()))),
             },
         }

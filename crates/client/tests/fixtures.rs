@@ -6,7 +6,7 @@ use abx_client::{
     Kind, Result,
     config::TransportConfig,
     http::{HttpClient, Target},
-    protocol::{Behaviour, Envd, FilesystemProtocol, Input, ProcessProtocol, Selector, Server, Signal, Start},
+    protocol::{Behaviour, Envd, FilesystemProtocol, Inlet, ProcessProtocol, Selector, Server, Signal, Start},
     transport::{Body, Request, Response, Transport},
 };
 use async_trait::async_trait;
@@ -79,7 +79,7 @@ async fn requests_have_the_shapes_that_envd_acts_on() {
     envd.clone().start(start).unwrap().count().await;
     envd.send_signal(&process, Signal::Kill, None).await.unwrap();
     envd.send_signal(&process, Signal::Term, None).await.unwrap();
-    envd.send_input(&process, Input::Stdin("héllo\n".into())).await.unwrap();
+    envd.send_input(&process, Inlet::Stdin, "héllo\n".into()).await.unwrap();
     envd.connect(process).unwrap().count().await;
 
     let sent = fixture("envd-requests");

@@ -7,7 +7,7 @@ use abx_client::{
     api::{Command, Commands, Reading, RunOptions},
     model::ProcessInfo,
     protocol::{
-        Input, ProcessProtocol, Selector, Signal, Start,
+        Inlet, ProcessProtocol, Selector, Signal, Start,
         events::{Channel, Exit, ProcessEvent},
     },
 };
@@ -42,7 +42,7 @@ impl ProcessProtocol for Panicking {
         unreachable!()
     }
 
-    async fn send_input(&self, _: &Selector, _: Input) -> Result<()> {
+    async fn send_input(&self, _: &Selector, _: Inlet, _: bytes::Bytes) -> Result<()> {
         unreachable!()
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use abx_client::{
     Error, Kind, Result, Seconds,
     api::{Command, KillOnDrop, Process, RunOptions, Sandbox},
-    protocol::Input,
+    protocol::Inlet,
 };
 use console::Term;
 use futures_util::{StreamExt, TryStreamExt};
@@ -54,7 +54,7 @@ async fn attach(sandbox: &Sandbox, shell: Command) -> Result<u8> {
 async fn forward_keys(process: &Process) -> Result<()> {
     let (selector, mut keys) = (process.selector()?, stdio::stdin_chunks());
     while let Some(bytes) = keys.try_next().await? {
-        process.commands().send_input(selector.clone(), bytes, Input::Pty).await?;
+        process.commands().send_input(selector.clone(), bytes, Inlet::Pty).await?;
     }
     Ok(())
 }

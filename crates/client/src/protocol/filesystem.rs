@@ -14,7 +14,7 @@ use crate::{
     http::{EnvdCall, Part, Payload, Query, Rpc, refuse_disguised_error, refuse_web_page},
     limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
     model::{FileInfo, FileType, WatchEvent},
-    text::{Encoding, excerpt},
+    text::{Decoded, Encoding, excerpt},
     transport::{Body, Fault},
 };
 
@@ -72,7 +72,7 @@ pub trait FilesystemProtocol: Send + Sync {
         })
     }
 
-    async fn read_text(self: Arc<Self>, file: Transfer, encoding: &str) -> Result<String> {
+    async fn read_text(self: Arc<Self>, file: Transfer, encoding: &str) -> Result<Decoded> {
         Encoding::named(encoding)?.decode(self.read_bytes(file).await?)
     }
 }

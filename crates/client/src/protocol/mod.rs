@@ -15,7 +15,7 @@ pub use envd::{Envd, Server, Version};
 pub use filesystem::{FilesystemProtocol, Transfer};
 pub(crate) use platform::gone_is_killed;
 pub use platform::{ListFilter, Platform, SandboxProtocol};
-pub use process::{Input, ProcessProtocol, SILENCE_GRACE, Selector, Signal, Start};
+pub use process::{Inlet, ProcessProtocol, SILENCE_GRACE, Selector, Signal, Start};
 use serde_json::Value;
 pub use template::Templates;
 

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use abx_wire::process as wire;
+use abx_wire::{Message, process as wire};
 use async_trait::async_trait;
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use serde_json::{Map, Value, json};
@@ -35,7 +34,7 @@ pub trait ProcessProtocol: Send + Sync {
 
     async fn update(&self, process: &Selector, changes: Map<String, Value>) -> Result<()>;
 
-    async fn send_input(&self, process: &Selector, input: Input) -> Result<()>;
+    async fn send_input(&self, process: &Selector, inlet: Inlet, data: Bytes) -> Result<()>;
 
     /// Fails, without a request, if this server cannot close stdin.
     fn check_close_stdin(&self) -> Result<()> {
@@ -66,9 +65,11 @@ impl Start {
     pub const DEFAULT_TIMEOUT: Seconds = Seconds(60.0);
 }
 
-pub enum Input {
-    Stdin(Bytes),
-    Pty(Bytes),
+/// Where input goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Inlet {
+    Stdin,
+    Pty,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
@@ -118,19 +119,28 @@ fn rpc(name: &str, payload: Value) -> Rpc {
 
 impl Envd {
     pub(super) fn connect_rpc(&self, process: &Selector) -> Rpc {
+        self.bulk_rpc("Connect", process, |process| wire::SelectRequest { process }).harmless()
+    }
+
+    /// A call that carries or brings a process's bytes, and so is worth the faster codec.
+    fn bulk_rpc<M: Message>(
+        &self,
+        name: &str,
+        process: &Selector,
+        with: impl FnOnce(Option<wire::Selector>) -> M,
+    ) -> Rpc {
         let by = match process {
             Selector::Pid(pid) => u32::try_from(*pid).ok().map(wire::selector::By::Pid),
             Selector::Tag(tag) => Some(wire::selector::By::Tag(tag.clone())),
         };
-        let payload = match by {
-            Some(_) => {
-                let request = wire::SelectRequest { process: Some(wire::Selector { by }) };
-                Payload::encode(self.http.dialect().bulk_codec(), &request)
-            }
-            // Only JSON can carry a pid this large.
-            None => Payload::json(&json!({ "process": process })),
-        };
-        Rpc::new(path("Connect"), payload).harmless()
+        if by.is_some() {
+            let request = with(Some(wire::Selector { by }));
+            return Rpc::new(path(name), Payload::encode(self.http.dialect().bulk_codec(), &request));
+        }
+        // Only JSON can carry a pid this large.
+        let mut request = json!(with(None));
+        request["process"] = json!(process);
+        rpc(name, request)
     }
 
     async fn process_call(&self, rpc: Rpc) -> Result<Value> {
@@ -195,12 +205,10 @@ impl ProcessProtocol for Envd {
         self.process_call(rpc("Update", payload.into()).harmless()).await.map(drop)
     }
 
-    async fn send_input(&self, process: &Selector, input: Input) -> Result<()> {
-        let (key, data) = match input {
-            Input::Stdin(data) => ("stdin", data),
-            Input::Pty(data) => ("pty", data),
-        };
-        let rpc = rpc("SendInput", json!({ "process": process, "input": { key: BASE64_STANDARD.encode(data) } }));
+    async fn send_input(&self, process: &Selector, inlet: Inlet, data: Bytes) -> Result<()> {
+        let to = if inlet == Inlet::Pty { wire::input::To::Pty(data) } else { wire::input::To::Stdin(data) };
+        let input = Some(wire::Input { to: Some(to) });
+        let rpc = self.bulk_rpc("SendInput", process, |process| wire::SendInputRequest { process, input });
         if !self.corrected() {
             return self.process_call(rpc).await.map(drop);
         }

@@ -1,83 +1,20 @@
-//! Input to processes, in the order in which it was asked for.
-
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, Weak},
-};
+//! Writes to a process.
 
 use bytes::Bytes;
-use futures_util::{FutureExt, TryStreamExt, future::maybe_done};
+use futures_util::TryStreamExt;
 
 use crate::{
-    Error, Kind, Result, lock,
-    protocol::{Input, ProcessProtocol, Selector},
+    Error, Kind, Result,
+    protocol::{Inlet, ProcessProtocol, Selector},
     transport::Body,
 };
 
 /// The most that one request carries.
-const PIECE_BYTES: usize = 512 << 10;
+pub const PIECE_BYTES: usize = 512 << 10;
 
-/// It exists while any input waits in it, and holds how an earlier one failed.
-type Queue = tokio::sync::Mutex<Result<()>>;
-
-#[derive(Default)]
-pub struct Queues {
-    queues: Mutex<HashMap<Selector, Weak<Queue>>>,
-    /// So that a process has one queue, by whichever name it is called.
-    pids: Mutex<HashMap<String, u64>>,
-}
-
-impl Queues {
-    pub fn learn_tag(&self, tag: String, pid: u64) {
-        lock(&self.pids).insert(tag, pid);
-    }
-
-    pub fn forget_tags(&self, pid: u64) {
-        lock(&self.pids).retain(|_, tagged| *tagged != pid);
-    }
-
-    /// Takes its place now, not when it is awaited. After a failure, what was already queued fails too: sending it
-    /// would hand the process its input with a gap in it.
-    pub fn in_turn<F: Future<Output = Result<()>>>(
-        &self,
-        process: &Selector,
-        send: F,
-    ) -> impl Future<Output = Result<()>> + use<F> {
-        // Tokio's mutex serves waiters in the order of their first poll.
-        let mut turn = Box::pin(maybe_done(tokio::task::unconstrained(self.queue_of(process).lock_owned())));
-        turn.as_mut().now_or_never();
-        async move {
-            turn.as_mut().await;
-            let mut earlier = turn.as_mut().take_output().expect("it has just finished");
-            earlier.clone()?;
-            *earlier =
-                Err(Kind::Execution.error("This input was not sent, because the one before it was aborted part way."));
-            *earlier = send.await;
-            earlier.clone()
-        }
-    }
-
-    fn queue_of(&self, process: &Selector) -> Arc<Queue> {
-        let pid = if let Selector::Tag(tag) = process { lock(&self.pids).get(tag).copied() } else { None };
-        let process = pid.map_or_else(|| process.clone(), Selector::Pid);
-        let mut queues = lock(&self.queues);
-        queues.get(&process).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let queue = Arc::new(Queue::new(Ok(())));
-            queues.retain(|_, queue| queue.strong_count() > 0);
-            queues.insert(process, Arc::downgrade(&queue));
-            queue
-        })
-    }
-}
-
-pub async fn send(
-    protocol: &dyn ProcessProtocol,
-    process: &Selector,
-    mut data: Bytes,
-    wrap: fn(Bytes) -> Input,
-) -> Result<()> {
+pub async fn send(protocol: &dyn ProcessProtocol, process: &Selector, inlet: Inlet, mut data: Bytes) -> Result<()> {
     loop {
-        protocol.send_input(process, wrap(data.split_to(data.len().min(PIECE_BYTES)))).await?;
+        protocol.send_input(process, inlet, data.split_to(data.len().min(PIECE_BYTES))).await?;
         if data.is_empty() {
             return Ok(());
         }
@@ -90,7 +27,7 @@ pub async fn feed(protocol: &dyn ProcessProtocol, process: &Selector, stdin: Bod
         let mut chunks = stdin.into_stream();
         while let Some(chunk) = chunks.try_next().await? {
             if !chunk.is_empty() {
-                send(protocol, process, chunk, Input::Stdin).await?;
+                send(protocol, process, Inlet::Stdin, chunk).await?;
             }
         }
         if then_close { protocol.close_stdin(process).await } else { Ok(()) }

@@ -5,6 +5,7 @@ mod input;
 mod line;
 mod process;
 mod pump;
+mod queue;
 mod state;
 
 use std::sync::Arc;
@@ -16,14 +17,14 @@ pub use process::{Finished, KillOnDrop, Process};
 use crate::{
     Kind, Output, Result, Seconds, Strings,
     model::ProcessInfo,
-    protocol::{Input, ProcessProtocol, Selector, Signal, Start},
+    protocol::{Inlet, ProcessProtocol, Selector, Signal, Start},
     transport::Body,
 };
 
 #[derive(Clone)]
 pub struct Commands {
     protocol: Arc<dyn ProcessProtocol>,
-    queues: Arc<input::Queues>,
+    queues: Arc<queue::Queues>,
 }
 
 #[derive(Default)]
@@ -140,15 +141,9 @@ impl Commands {
         self.protocol.update(process, [("pty".into(), pty)].into_iter().collect()).await
     }
 
-    /// Inputs arrive in the order of the calls, whether or not each is awaited. `wrap` picks stdin or the terminal.
-    pub fn send_input(
-        &self,
-        process: Selector,
-        data: Bytes,
-        wrap: fn(Bytes) -> Input,
-    ) -> impl Future<Output = Result<()>> + use<> {
-        let protocol = self.protocol.clone();
-        self.queues.in_turn(&process.clone(), async move { input::send(&*protocol, &process, data, wrap).await })
+    /// Inputs arrive in the order of the calls, whether or not each is awaited.
+    pub fn send_input(&self, process: Selector, data: Bytes, inlet: Inlet) -> impl Future<Output = Result<()>> + use<> {
+        self.queues.send(self.protocol.clone(), process, inlet, data)
     }
 
     /// Comes after the input already asked for.

@@ -15,6 +15,7 @@ use crate::{
     Batches, Kind, Result,
     model::{FileInfo, WatchEvent},
     protocol::FilesystemProtocol,
+    text::Decoded,
     transport::{Body, OnProgress},
 };
 
@@ -40,8 +41,8 @@ impl Files {
         Self { protocol, commands, links }
     }
 
-    pub async fn read(&self, path: &str, encoding: &str) -> Result<String> {
-        self.protocol.clone().read_text(checked(path)?.into(), encoding).await
+    pub async fn read<T: From<Decoded>>(&self, path: &str, encoding: &str) -> Result<T> {
+        self.protocol.clone().read_text(checked(path)?.into(), encoding).await.map(T::from)
     }
 
     pub async fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {

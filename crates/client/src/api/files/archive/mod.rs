@@ -29,6 +29,7 @@ impl Exclusions {
     /// As in git, nothing comes back from within a folder that is left out.
     fn hide(&self, relative: &Path, is_dir: bool) -> bool {
         let ancestors = relative.ancestors().filter(|path| !path.as_os_str().is_empty());
-        ancestors.enumerate().any(|(level, path)| self.0.matched(path, is_dir || level > 0).is_ignore())
+        !self.0.is_empty()
+            && ancestors.enumerate().any(|(level, path)| self.0.matched(path, is_dir || level > 0).is_ignore())
     }
 }

@@ -15,26 +15,22 @@ use super::{Exclusions, writers::Writers};
 pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions, wanted: impl Fn() -> bool) -> io::Result<()> {
     check(&file, folder, exclusions)?;
     fs::create_dir_all(folder)?;
+    let mut made = Made { root: folder, folders: HashSet::new() };
     let mut archive = from_start(&file)?;
     let (mut folders, mut links) = (Vec::new(), Vec::new());
-    // Files come before any link is made, so the way to a folder need be checked only once.
     thread::scope(|scope| {
-        let (mut writers, mut made) = (Writers::start(scope), HashSet::new());
+        let mut writers = Writers::start(scope);
         for entry in archive.entries()?.take_while(|_| wanted()) {
             let entry = entry?;
             let (name, kind) = (relative(&entry.path()?)?, entry.header().entry_type());
             let Some(parent) = name.parent().filter(|_| !exclusions.hide(&name, kind.is_dir())) else { continue };
             match kind {
                 EntryType::Directory => {
-                    refuse_links(folder, &name)?;
-                    make_writable(&folder.join(&name));
-                    folders.push(entry);
+                    made.folder(&name)?;
+                    folders.push((name, entry));
                 }
                 EntryType::Regular => {
-                    if !made.contains(parent) {
-                        make_folder(folder, parent)?;
-                        made.insert(parent.to_owned());
-                    }
+                    made.folder(parent)?;
                     writers.write(folder.join(&name), entry)?;
                 }
                 EntryType::Symlink | EntryType::Link => links.push((name, entry)),
@@ -48,7 +44,7 @@ pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions, wanted: impl F
     for (name, mut entry) in links.into_iter().take_while(|_| wanted()) {
         if entry.header().entry_type().is_hard_link() {
             let first_name = relative(&entry.link_name()?.unwrap_or_default())?;
-            make_room(folder, &name)?;
+            made.room_for(&name)?;
             if exclusions.hide(&first_name, false) {
                 orphans.entry(first_name).or_default().push(name);
                 continue;
@@ -56,11 +52,10 @@ pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions, wanted: impl F
         }
         entry.unpack_in(folder)?;
     }
-    adopt(&file, folder, orphans)?;
+    adopt(&file, &mut made, orphans)?;
     // Last and deepest first, since a read-only folder takes no more entries.
-    for mut entry in folders.into_iter().rev() {
-        refuse_links(folder, &relative(&entry.path()?)?)?;
-        entry.unpack_in(folder)?;
+    for (name, mut entry) in folders.into_iter().rev() {
+        entry.unpack(folder.join(name))?;
     }
     Ok(())
 }
@@ -70,25 +65,17 @@ fn check(file: &File, folder: &Path, exclusions: &Exclusions) -> io::Result<()> 
     for entry in from_start(file)?.entries()? {
         let entry = entry?;
         let name = relative(&entry.path()?)?;
-        if entry.header().entry_type().is_dir() && !exclusions.hide(&name, true) {
-            refuse_links(folder, &name)?;
+        if entry.header().entry_type().is_dir() && !name.as_os_str().is_empty() && !exclusions.hide(&name, true) {
+            refuse_link(folder, &name)?;
         }
     }
     Ok(())
 }
 
-/// An earlier copy may have left it read-only. Its mode is set again at the end.
-fn make_writable(folder: &Path) {
-    #[cfg(unix)]
-    if fs::metadata(folder).is_ok_and(|metadata| metadata.is_dir() && metadata.permissions().readonly()) {
-        let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    }
-}
-
 /// The other names of each excluded file. An archive holds a file's content under its first name alone.
 type Orphans = HashMap<PathBuf, Vec<PathBuf>>;
 
-fn adopt(file: &File, folder: &Path, mut orphans: Orphans) -> io::Result<()> {
+fn adopt(file: &File, made: &mut Made, mut orphans: Orphans) -> io::Result<()> {
     if orphans.is_empty() {
         return Ok(());
     }
@@ -96,9 +83,9 @@ fn adopt(file: &File, folder: &Path, mut orphans: Orphans) -> io::Result<()> {
         let mut entry = entry?;
         let is_content = matches!(entry.header().entry_type(), EntryType::Regular | EntryType::Symlink);
         if let (true, Some(names)) = (is_content, orphans.remove(&relative(&entry.path()?)?)) {
-            let first = make_room(folder, &names[0])?;
+            let first = made.room_for(&names[0])?;
             entry.unpack(&first)?;
-            names[1..].iter().try_for_each(|name| fs::hard_link(&first, make_room(folder, name)?))?;
+            names[1..].iter().try_for_each(|name| fs::hard_link(&first, made.room_for(name)?))?;
         }
     }
     Ok(())
@@ -107,18 +94,6 @@ fn adopt(file: &File, folder: &Path, mut orphans: Orphans) -> io::Result<()> {
 fn from_start(mut file: &File) -> io::Result<Archive<BufReader<&File>>> {
     file.rewind()?;
     Ok(Archive::new(BufReader::with_capacity(64 << 10, file)))
-}
-
-/// Clears the place for a hard link, which cannot be made over a file.
-fn make_room(folder: &Path, name: &Path) -> io::Result<PathBuf> {
-    make_folder(folder, name.parent().unwrap_or(name))?;
-    let _ = fs::remove_file(folder.join(name));
-    Ok(folder.join(name))
-}
-
-fn make_folder(folder: &Path, name: &Path) -> io::Result<()> {
-    refuse_links(folder, name)?;
-    fs::create_dir_all(folder.join(name))
 }
 
 fn relative(name: &Path) -> io::Result<PathBuf> {
@@ -130,10 +105,49 @@ fn relative(name: &Path) -> io::Result<PathBuf> {
     name.components().filter_map(part).collect()
 }
 
-/// The library checks the way to an entry, but would set a folder's mode through a link in its place.
-fn refuse_links(folder: &Path, name: &Path) -> io::Result<()> {
-    match name.ancestors().find(|part| !part.as_os_str().is_empty() && folder.join(part).is_symlink()) {
-        Some(link) => Err(io::Error::other(format!("{link:?} is a link here, and a folder in the sandbox"))),
-        None => Ok(()),
+/// The folders that are known to be real ones, as is the way to each. No later entry can replace one.
+struct Made<'a> {
+    root: &'a Path,
+    folders: HashSet<PathBuf>,
+}
+
+impl Made<'_> {
+    fn folder(&mut self, name: &Path) -> io::Result<()> {
+        let is_new = |part: &&Path| !part.as_os_str().is_empty() && !self.folders.contains(*part);
+        for part in name.ancestors().take_while(is_new).collect::<Vec<_>>().into_iter().rev() {
+            let path = self.root.join(part);
+            if let Err(error) = fs::create_dir(&path) {
+                refuse_link(self.root, part)?;
+                if !path.is_dir() {
+                    return Err(io::Error::new(error.kind(), format!("{}: {error}", path.display())));
+                }
+                #[cfg(unix)]
+                make_writable(&path);
+            }
+            self.folders.insert(part.to_owned());
+        }
+        Ok(())
     }
+
+    /// Clears the place for a hard link, which cannot be made over a file.
+    fn room_for(&mut self, name: &Path) -> io::Result<PathBuf> {
+        self.folder(name.parent().unwrap_or(name))?;
+        let _ = fs::remove_file(self.root.join(name));
+        Ok(self.root.join(name))
+    }
+}
+
+/// An earlier copy may have left it read-only. Its mode is set again at the end.
+#[cfg(unix)]
+fn make_writable(folder: &Path) {
+    if fs::metadata(folder).is_ok_and(|metadata| metadata.permissions().readonly()) {
+        let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    }
+}
+
+fn refuse_link(folder: &Path, name: &Path) -> io::Result<()> {
+    if folder.join(name).is_symlink() {
+        return Err(io::Error::other(format!("{name:?} is a link here, and a folder in the sandbox")));
+    }
+    Ok(())
 }

@@ -22,7 +22,8 @@ function platform(): string {
   const name = `${process.platform}-${process.arch}`;
   if (process.platform !== "linux") return process.platform === "win32" ? `${name}-msvc` : name;
   try {
-    if (readFileSync("/proc/self/maps", "utf8").includes("/ld-musl-")) return `${name}-musl`;
+    // musl's one file has either name, by distribution. glibc's have a version in theirs.
+    if (/\/(ld-musl-|libc\.so\n)/.test(readFileSync("/proc/self/maps", "utf8"))) return `${name}-musl`;
   } catch {
     // With no /proc, glibc is the likelier.
   }

@@ -44,7 +44,7 @@ export function newProject() {
   writeFileSync(join(folder, "package.json"), '{ "name": "user", "private": true }');
   symlinkSync(process.execPath, join(bin, "node"));
   // The last three are for pnpm's shims.
-  for (const name of ["npm", "sh", "dirname", "sed", "uname"]) symlinkSync(which(name), join(bin, name));
+  for (const name of ["npm", "sh", "sleep", "dirname", "sed", "uname"]) symlinkSync(which(name), join(bin, name));
   const env = { PATH: bin, HOME: scratch(), ABX_STATE_DIR: process.env.ABX_STATE_DIR, DO_NOT_TRACK: "1" };
   Object.assign(env, { npm_config_audit: "false", npm_config_update_notifier: "false" });
   const options = { cwd: folder, env };

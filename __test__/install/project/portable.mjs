@@ -15,7 +15,7 @@ platform.close().closeAllConnections();
 const host = new LocalSandbox();
 const quoted = await host.execute(`printf '%s\\n' "a  b" '*' 'c\\"d'; echo e >&2; exit 3`);
 assert.deepEqual([quoted.stdout, quoted.stderr, quoted.rawExitCode], ['a  b\n*\nc\\"d\n', "e\n", 3]);
-assert.equal((await host.execute("while :; do :; done", { timeoutMs: 100 })).timedOut, true);
+assert.equal((await host.execute("sleep 60", { timeoutMs: 100 })).timedOut, true);
 
 assert.equal((await Scorers.levenshtein().score("abcd", "abcx")).score, 0.75);
 

@@ -88,6 +88,17 @@ describe.for([
   onGlibc.for(EXECUTABLE)("the command %s", ([, damage, ...said]) =>
     expectFromCommand(damaged("abx-native", damage), ...said),
   );
+
+  onGlibc.for(EXECUTABLE)("the daemon %s", async ([, damage, ...said]) => {
+    const project = damaged("abx-native-daemon", damage);
+    await expectFromCommand(project, ...said);
+    for (const use of [
+      'require("abx-native").Sandbox.create({ provider: "local" })',
+      'require("abx-native/sandbox").createSandboxBackend({ mode: "read-only" })',
+    ]) {
+      expectExplained((await project.attempt("node", "-e", use)).stderr, ...said);
+    }
+  });
 });
 
 test.for([

@@ -5,6 +5,7 @@ mod context;
 mod inside;
 mod launch;
 mod message;
+mod program;
 mod state;
 mod store;
 mod supervisor;

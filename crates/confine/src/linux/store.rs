@@ -198,6 +198,12 @@ impl Store {
     }
 
     fn start_supervisor(&self, task: Task) -> Result<(Record, ChildStdin), Error> {
+        let (answer, input) =
+            self.ask_starter(task).map_err(|error| super::program::fault(&self.executable).unwrap_or(error.into()))?;
+        Ok((answer?, input))
+    }
+
+    fn ask_starter(&self, task: Task) -> std::io::Result<(Result<Record, Error>, ChildStdin)> {
         let executable = self.executable.canonicalize().on("find the executable", &self.executable)?;
         // With no `pre_exec` this is posix_spawn, which does not copy the caller's memory.
         let mut starter = Command::new(&executable)
@@ -215,7 +221,7 @@ impl Store {
         // The starter forks the supervisor and exits. Waiting fails only where children are reaped unasked.
         let _ = starter.wait();
         let answer = sent.and_then(|()| message::receive::<Result<Record, Error>>(output));
-        Ok((answer.on("get an answer from the supervisor", &job.executable)??, input))
+        Ok((answer.on("get an answer from the supervisor", &job.executable)?, input))
     }
 
     /// Housekeeping for the time that a launch takes anyway. `list` reports what goes wrong here.

@@ -1,5 +1,6 @@
 import { constants } from "node:fs";
 import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { dirname, isAbsolute, resolve } from "node:path";
 import { call } from "../bridge/call.js";
 import {
@@ -20,7 +21,8 @@ export class LocalSandbox extends SandboxBackend {
     // A subclass may have settings of its own.
     if (new.target === LocalSandbox) checkOptions(config, CONFIG_RULES);
     super(config);
-    this.config.workDir = resolve(settingsOf(this.config).workDir);
+    const hasNoTmp = process.platform === "win32" && config?.workDir == null;
+    this.config.workDir = hasNoTmp ? tmpdir() : resolve(settingsOf(this.config).workDir);
   }
 
   async execute(command: string, options?: ExecuteOptions): Promise<ExecuteResult> {

@@ -1,10 +1,8 @@
 //! `cp`, which follows the rules of `cp -r`.
 
 use std::{
-    fs::{self, File},
-    io,
-    os::{fd::AsFd, unix::fs::MetadataExt},
-    path::{Path, PathBuf},
+    fs,
+    path::{Path, PathBuf, is_separator},
     sync::Arc,
 };
 
@@ -29,13 +27,15 @@ const USUAL_MODE: u32 = 0o644;
 
 /// `ID:PATH`. A local name that holds a colon is written `./a:b`.
 fn remote(argument: &str) -> Option<(&str, &str)> {
-    let (id, path) = argument.split_once(':').filter(|(id, _)| !id.is_empty() && !id.contains('/'))?;
+    let is_drive = |id: &str| cfg!(windows) && id.len() == 1;
+    let is_id = |id: &str| !id.is_empty() && !id.contains(is_separator) && !is_drive(id);
+    let (id, path) = argument.split_once(':').filter(|(id, _)| is_id(id))?;
     Some((id, if path.is_empty() { "~" } else { path }))
 }
 
 /// The name that `source` takes inside a folder. One that ends in `.` has none, so its contents go there.
 fn own_name(source: &str) -> Option<&str> {
-    source.rsplit('/').find(|name| !name.is_empty()).filter(|name| !matches!(*name, "." | ".." | "~"))
+    source.rsplit(is_separator).find(|name| !name.is_empty()).filter(|name| !matches!(*name, "." | ".." | "~"))
 }
 
 fn place(source: &str, destination: &str, is_folder: bool) -> String {
@@ -62,10 +62,17 @@ pub async fn cp(context: &Context, source: &str, destination: &str, exclude: Vec
         .await
 }
 
+#[cfg(unix)]
 fn is_stdout(path: &str) -> bool {
+    use std::os::{fd::AsFd, unix::fs::MetadataExt};
     let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
-    let stdout = io::stdout().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
+    let stdout = std::io::stdout().as_fd().try_clone_to_owned().and_then(|fd| fs::File::from(fd).metadata());
     stdout.is_ok_and(|stdout| fs::metadata(path).is_ok_and(|other| identity(other) == identity(stdout)))
+}
+
+#[cfg(windows)]
+fn is_stdout(path: &str) -> bool {
+    path == "/dev/stdout"
 }
 
 /// The file is then the whole output.
@@ -106,7 +113,10 @@ pub async fn upload(sandbox: &Sandbox, source: &str, destination: &str, exclude:
         sandbox.files.upload_dir(local, &target, FolderOptions { exclude, on_progress }).await?;
         return Ok(target);
     }
-    let mode = metadata.mode() & 0o777;
+    #[cfg(unix)]
+    let mode = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o777;
+    #[cfg(windows)]
+    let mode = USUAL_MODE;
     let needs_mode = metadata.is_file() && mode != USUAL_MODE && !sandbox.files.exists(&target).await?;
     sandbox.files.upload(local, &target, on_progress).await?;
     if needs_mode {

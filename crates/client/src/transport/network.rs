@@ -33,7 +33,7 @@ pub struct Network {
 
 enum Route {
     Internet { trust: tls::Trust, https_proxy: Option<String>, no_proxy: String },
-    Unix(UnixSocket),
+    Unix(#[cfg_attr(windows, expect(dead_code))] UnixSocket),
 }
 
 impl Network {

@@ -14,7 +14,6 @@ use hyper::{
     upgrade::{self, OnUpgrade},
 };
 use hyper_util::rt::TokioIo;
-use tokio::net::UnixStream;
 
 use crate::message::{Request, Response};
 
@@ -23,7 +22,11 @@ pub async fn dial<B>(socket: &SocketPath) -> io::Result<SendRequest<B>>
 where
     B: Body<Data: Send, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
 {
-    let stream = UnixStream::connect(socket).await?;
+    #[cfg(unix)]
+    let stream = tokio::net::UnixStream::connect(socket).await?;
+    // No store opens there, so there is no socket to be given.
+    #[cfg(not(unix))]
+    let stream = Err::<tokio::io::Empty, _>(io::Error::other(format!("cannot open {}", socket.as_ref().display())))?;
     let (sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)

@@ -1,4 +1,4 @@
-//! The Node binding. It converts values and holds no protocol logic; `lib/native.ts` has its typings.
+//! The Node binding. It converts values and holds no protocol logic; `lib/bridge/native.ts` has its typings.
 //!
 //! - [`bridge`] runs calls off the JS thread, and is the one way in which Rust calls JS.
 //! - [`convert`] reads arguments and builds results.

@@ -238,4 +238,10 @@ describe("the life cycle", () => {
     await Sandbox.deleteSnapshot(id, options);
     expect((await failure(Sandbox.deleteSnapshot(id, options))).code).toBe("E2001");
   });
+
+  test("a snapshot whose deletion got no reply is not reported as missing", async () => {
+    const { server, options } = await e2b();
+    server.on("DELETE /templates/snap", { status: 502, json: {} }, { status: 404, json: {} });
+    expect((await failure(Sandbox.deleteSnapshot("snap", options))).response.status_code).toBe(502);
+  });
 });

@@ -26,25 +26,43 @@ fn exit_kind(missed_output: bool) -> f64 {
     if missed_output { EXIT_AFTER_GAP } else { EXIT }
 }
 
-/// Appends `part`, and gives its length as JS counts it.
-fn append(text: &mut String, part: &str) -> f64 {
-    text.push_str(part);
-    if part.is_ascii() {
-        return part.len() as f64;
+/// Strings end to end, in the narrower of V8's two forms that will hold them.
+#[derive(Default)]
+struct Joined {
+    ascii: Vec<u8>,
+    /// Takes over from `ascii` at the first other character.
+    wide: Vec<u16>,
+}
+
+impl Joined {
+    /// Gives the length of `part`, as JS counts it.
+    fn push(&mut self, part: &str) -> f64 {
+        if self.wide.is_empty() && part.is_ascii() {
+            self.ascii.extend_from_slice(part.as_bytes());
+            return part.len() as f64;
+        }
+        self.wide.extend(self.ascii.drain(..).map(u16::from));
+        let start = self.wide.len();
+        self.wide.resize(start + part.len(), 0);
+        let length = encoding_rs::mem::convert_str_to_utf16(part, &mut self.wide[start..]);
+        self.wide.truncate(start + length);
+        length as f64
     }
-    let units = |byte: u8| u32::from(byte & 0xC0 != 0x80) + u32::from(byte >= 0xF0);
-    part.bytes().map(units).sum::<u32>().into()
+
+    fn into_text(self) -> Text {
+        if self.wide.is_empty() { Text::Latin1(self.ascii) } else { Text::Utf16(self.wide) }
+    }
 }
 
 /// Five numbers an entry: the lengths of its name and path, whether it is a folder, its size, and its time or NaN.
 pub fn listing(entries: Vec<FileInfo>) -> (Text, Float64Array) {
-    let (mut text, mut numbers) = (String::new(), Vec::with_capacity(entries.len() * 5));
+    let (mut text, mut numbers) = (Joined::default(), Vec::with_capacity(entries.len() * 5));
     for FileInfo { name, path, r#type, size, modified } in entries {
         let modified = modified.map_or(f64::NAN, |time| time.0.as_millisecond() as f64);
-        let lengths = [append(&mut text, &name), append(&mut text, &path)];
+        let lengths = [text.push(&name), text.push(&path)];
         numbers.extend(lengths.into_iter().chain([(r#type == FileType::Directory).into(), size as f64, modified]));
     }
-    (Text::new(text), numbers.into())
+    (text.into_text(), numbers.into())
 }
 
 pub fn chunk_reader(events: Batches<ProcessEvent>, behaviour: Behaviour) -> Reader {
@@ -52,16 +70,16 @@ pub fn chunk_reader(events: Batches<ProcessEvent>, behaviour: Behaviour) -> Read
     Reader::new(events.map_ok(move |events| {
         let mut chunks = Vec::with_capacity(events.len());
         events.into_iter().for_each(|event| decoder.decode(event, &mut chunks));
-        let (mut text, mut numbers) = (String::new(), Vec::with_capacity(chunks.len() * 2));
+        let (mut text, mut numbers) = (Joined::default(), Vec::with_capacity(chunks.len() * 2));
         for ProcessChunk { r#type, data, exit_code, pid, truncated, .. } in chunks {
             numbers.extend(match (r#type, pid) {
                 (_, Some(pid)) => [STARTED, pid as f64],
-                (ChunkType::Stdout, _) => [STDOUT, append(&mut text, &data)],
-                (ChunkType::Stderr, _) => [STDERR, append(&mut text, &data)],
+                (ChunkType::Stdout, _) => [STDOUT, text.push(&data)],
+                (ChunkType::Stderr, _) => [STDERR, text.push(&data)],
                 (ChunkType::Exit, _) => [exit_kind(truncated), exit_code.unwrap_or_default().into()],
             });
         }
-        (Text::new(text), Float64Array::from(numbers))
+        (text.into_text(), Float64Array::from(numbers))
     }))
 }
 

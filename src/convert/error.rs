@@ -1,4 +1,4 @@
-//! Errors cross as data. `lib/call.ts` builds the class.
+//! Errors cross as data. `lib/bridge/failure.ts` builds the class.
 
 use abx_client::{Kind, RpcFailure, catalog::CATALOG, http::Reply, transport::Fault};
 use napi::bindgen_prelude::*;

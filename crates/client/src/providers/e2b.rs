@@ -12,7 +12,7 @@ use crate::{
     api::{Address, FileLinks},
     auth::{Auth, EnvdToken, e2b_key},
     config::{TransportConfig, base_url},
-    http::{Dialect, HttpClient, PlatformCall, Query, Target, segment},
+    http::{Dialect, HttpClient, PlatformCall, Query, Repeat, Target, segment},
     model::{Lifetime, SandboxInfo, SandboxStatus, SnapshotInfo},
     protocol::{Behaviour, Envd, ListFilter, Platform, SandboxProtocol, Server, Version},
 };
@@ -170,11 +170,11 @@ impl Provider for E2b {
 
     async fn delete_snapshot(&self, id: &str) -> Result<()> {
         let path = format!("/templates/{}", segment("The snapshot id", id)?);
-        self.platform.request(PlatformCall::new(Method::DELETE, path)).await.map(drop).map_err(|error| {
-            match error.status() {
-                Some(404) => super::snapshot_not_found(id),
-                _ => error,
-            }
+        // A second try would report as missing what the first had deleted.
+        let call = PlatformCall { repeat: Repeat::Harmful, ..PlatformCall::new(Method::DELETE, path) };
+        self.platform.request(call).await.map(drop).map_err(|error| match error.status() {
+            Some(404) => super::snapshot_not_found(id),
+            _ => error,
         })
     }
 

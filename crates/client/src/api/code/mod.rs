@@ -1,5 +1,8 @@
 //! Running a snippet of code: in the sandbox's code interpreter if it has one, else as a process.
 
+mod languages;
+mod snippet;
+
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering::Relaxed},
@@ -7,6 +10,10 @@ use std::sync::{
 
 use serde_json::{Value, json};
 
+use self::{
+    languages::{MISSING, NEED},
+    snippet::Snippet,
+};
 use super::{Command, Commands, Finished, RunOptions};
 use crate::{
     Error, Kind, Result,
@@ -14,64 +21,6 @@ use crate::{
     protocol::{CodeProtocol, CodeRequest},
     unique_name,
 };
-
-/// Linux takes 128 KiB in one argument, and commonly 2 MiB in all.
-const ARGUMENT_BYTES: usize = 100_000;
-const ARGUMENTS_PER_PROCESS: usize = 8;
-
-struct Language {
-    names: &'static [&'static str],
-    extension: &'static str,
-    program: &'static str,
-    /// Runs the file `$1` so that it can import from the working folder, or exits with 127 and [`MISSING`].
-    launcher: &'static str,
-    /// Its imports resolve from the file's own folder.
-    in_working_folder: bool,
-}
-
-const MISSING: &str = "abx: no interpreter";
-const NEED: &str = r#"need() { command -v "$1" >/dev/null || { echo "abx: no interpreter" >&2; exit 127; }; }; "#;
-
-const LANGUAGES: &[Language] = &[
-    Language {
-        names: &["python", "python3", "py"],
-        extension: "py",
-        program: "python3",
-        launcher: r#"need python3; PYTHONUNBUFFERED=1 PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} exec python3 "$1""#,
-        in_working_folder: false,
-    },
-    Language {
-        names: &["javascript", "js", "node"],
-        extension: "js",
-        program: "node",
-        launcher: r#"need node; exec node "$1""#,
-        in_working_folder: true,
-    },
-    Language {
-        names: &["typescript", "ts"],
-        extension: "ts",
-        program: "tsx",
-        launcher: r#"PATH=$PWD/node_modules/.bin:$PATH
-            for runner in tsx bun; do command -v $runner >/dev/null && exec $runner "$1"; done
-            node --experimental-transform-types -e '' 2>/dev/null || need tsx
-            exec node --experimental-transform-types --no-warnings "$1""#,
-        in_working_folder: true,
-    },
-    Language {
-        names: &["shell", "bash", "sh"],
-        extension: "sh",
-        program: "bash",
-        launcher: r#"need bash; exec bash "$1""#,
-        in_working_folder: false,
-    },
-    Language {
-        names: &["r"],
-        extension: "R",
-        program: "Rscript",
-        launcher: r#"need Rscript; exec Rscript "$1""#,
-        in_working_folder: false,
-    },
-];
 
 #[derive(Clone)]
 pub enum Interpreter {
@@ -141,14 +90,11 @@ impl Code {
         let Some(commands) = self.commands.as_ref().filter(|_| request.context_id.is_none()) else {
             return Err(Error::unsupported("code contexts", "this sandbox runs each snippet as a new process"));
         };
-        let language = language(&request.language)?;
+        let language = languages::named(&request.language)?;
         // The `abx` CLI's contract names the program that an interpreter's stand-by runs.
         let use_launcher = matches!(self.interpreter, Interpreter::Absent) || language.program == "tsx";
         let folder = if use_launcher && language.in_working_folder { "./." } else { "/tmp/" };
-        let mut file = Snippet {
-            commands: Some(commands.clone()),
-            path: format!("{folder}{}.{}", unique_name(), language.extension),
-        };
+        let mut file = Snippet::at(format!("{folder}{}.{}", unique_name(), language.extension), commands);
         file.write(commands, &request.code).await?;
 
         let command = match use_launcher {
@@ -169,13 +115,6 @@ impl Code {
     }
 }
 
-fn language(name: &str) -> Result<&'static Language> {
-    LANGUAGES.iter().find(|language| language.names.contains(&&*name.to_lowercase())).ok_or_else(|| {
-        let known: Vec<_> = LANGUAGES.iter().map(|language| language.names[0]).collect();
-        Kind::Value.error(format!("language must be one of {}, got {name:?}", known.join(", ")))
-    })
-}
-
 fn result(reply: &Value) -> Result<CodeResult> {
     let either = |wire: &str, own: &str| if reply[wire].is_null() { &reply[own] } else { &reply[wire] };
     let mut result = CodeResult::from_json(&json!({
@@ -188,53 +127,4 @@ fn result(reply: &Value) -> Result<CodeResult> {
     }))?;
     result.text = if result.text.is_empty() { &result.stdout } else { &result.text }.trim().into();
     Ok(result)
-}
-
-/// The code's file in the sandbox, which is removed however the run ends.
-struct Snippet {
-    /// Taken by whoever removes the file.
-    commands: Option<Commands>,
-    path: String,
-}
-
-impl Snippet {
-    /// Through arguments, since a process protocol is all that there may be.
-    async fn write(&self, commands: &Commands, mut code: &str) -> Result<()> {
-        loop {
-            let mut args = vec![&*self.path];
-            while !code.is_empty() && args.len() <= ARGUMENTS_PER_PROCESS {
-                let piece;
-                (piece, code) = code.split_at(code.floor_char_boundary(ARGUMENT_BYTES));
-                args.push(piece);
-            }
-            let append = Command::script(r#"file=$1; shift; printf %s "$@" >>"$file""#, args);
-            let written = commands.run(append, RunOptions::default()).await?;
-            if written.exit.code() != 0 {
-                let said = String::from_utf8_lossy(written.output.stderr.trim_ascii());
-                return Err(Kind::CodeExecution.error(format!("Could not write the code to {}: {said}", self.path)));
-            }
-            if code.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
-    fn remove(&mut self) -> impl Future<Output = ()> + use<> {
-        let (commands, argv) = (self.commands.take(), vec!["rm".into(), "-f".into(), self.path.clone()]);
-        async move {
-            if let Some(commands) = commands
-                && let Err(error) = commands.run(Command::Argv(argv), RunOptions::default()).await
-            {
-                log::debug!("Could not remove a snippet's file: {error}");
-            }
-        }
-    }
-}
-
-impl Drop for Snippet {
-    fn drop(&mut self) {
-        if self.commands.is_some() {
-            crate::clean_up(self.remove());
-        }
-    }
 }

@@ -1,13 +1,15 @@
 //! Sandboxes confined on this machine: a state folder for their life cycle, and a Unix socket to each.
 
+mod socket;
+
 use std::sync::Arc;
 
 use abx_confine::{Record, Spec, Store};
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt};
 use http::HeaderMap;
 use serde_json::json;
 
+use self::socket::Socket;
 use super::{Connection, Create, NetworkPolicy, Provider, ProviderId, Reach, snapshot_not_found};
 use crate::{
     Error, Host, Kind, Result, Seconds,
@@ -17,7 +19,6 @@ use crate::{
     http::{Dialect, HttpClient, Target},
     model::{Lifetime, SandboxInfo, SnapshotInfo, Time},
     protocol::{Behaviour, Envd, ListFilter, SandboxProtocol, Server, gone_is_killed},
-    transport::{Body, Network, Request, Response, Transport},
 };
 
 /// The socket decides where a request goes, so this only fills the `Host` header.
@@ -42,13 +43,22 @@ impl Local {
     }
 }
 
+async fn with_store<T: Send + 'static>(
+    store: &Store,
+    call: impl FnOnce(&Store) -> Result<T, abx_confine::Error> + Send + 'static,
+) -> Result<T> {
+    let store = store.clone();
+    blocking(move || Ok(call(&store)?)).await
+}
+
+/// The same, about one sandbox or snapshot.
 async fn ask<T: Send + 'static>(
     store: &Store,
     id: &str,
     call: impl FnOnce(&Store, &str) -> Result<T, abx_confine::Error> + Send + 'static,
 ) -> Result<T> {
-    let (store, id) = (store.clone(), id.to_owned());
-    blocking(move || Ok(call(&store, &id)?)).await
+    let id = id.to_owned();
+    with_store(store, move |store| call(store, &id)).await
 }
 
 impl From<abx_confine::Error> for Error {
@@ -112,18 +122,17 @@ impl Provider for Local {
             memory_mib: config.memory,
             cpus: config.cpu,
         };
-        info(ask(&self.store, "", |store, _| store.create(spec)).await?)
+        info(with_store(&self.store, |store| store.create(spec)).await?)
     }
 
     async fn list(&self, filter: &ListFilter) -> Result<Vec<SandboxInfo>> {
-        let mut records = ask(&self.store, "", |store, _| store.list()).await?;
-        records.sort_by_key(|record| std::cmp::Reverse(record.started_at));
+        let records = with_store(&self.store, Store::list).await?;
         let infos = records.into_iter().map(info).collect::<Result<Vec<_>>>()?;
         Ok(filter.window(infos.into_iter().filter(|info| filter.matches(info))))
     }
 
     async fn list_snapshots(&self) -> Result<Vec<SnapshotInfo>> {
-        let snapshots = ask(&self.store, "", |store, _| store.list_snapshots()).await?;
+        let snapshots = with_store(&self.store, Store::list_snapshots).await?;
         let describe = |snapshot: abx_confine::Snapshot| SnapshotInfo {
             snapshot_id: snapshot.id,
             sandbox_id: Some(snapshot.sandbox_id),
@@ -138,8 +147,7 @@ impl Provider for Local {
 
     fn reach(&self, info: &SandboxInfo, _secure: bool) -> Result<Reach> {
         let id = info.sandbox_id.clone();
-        let socket = Network::unix(&self.config, Arc::new(self.store.socket(&id)?));
-        let transport = Daemon { socket, sandbox: Arc::new(Whereabouts { store: self.store.clone(), id: id.clone() }) };
+        let transport = Socket::of(&id, &self.store, &self.config)?;
         let anonymous = Arc::new(HeaderMap::new());
         let http = HttpClient::over((self.host.intercept)(Arc::new(transport)), &self.config, anonymous.clone());
         Ok(Reach {
@@ -184,49 +192,5 @@ impl SandboxProtocol for Local {
     async fn expose(&self, id: &str, port: u16) -> Result<Option<String>> {
         let outside = ask(&self.store, id, move |store, id| store.expose(id, port)).await?;
         Ok(Some(format!("http://127.0.0.1:{outside}")))
-    }
-}
-
-/// The socket, standing in for a gateway: when it fails, the state folder says why.
-struct Daemon {
-    socket: Network,
-    sandbox: Arc<Whereabouts>,
-}
-
-struct Whereabouts {
-    store: Store,
-    id: String,
-}
-
-impl Whereabouts {
-    async fn explain<T>(self: Arc<Self>, error: Error) -> Result<T> {
-        if error.fault().is_none() {
-            return Err(error);
-        }
-        Err(match ask(&self.store, &self.id, Store::get).await {
-            Err(gone) if matches!(gone.kind, Kind::SandboxNotFound) => gone,
-            Ok(record) if record.paused => {
-                Kind::Execution.error(format!("Sandbox '{}' is paused.", self.id)).suggest("Call resume() first.")
-            }
-            _ => error,
-        })
-    }
-}
-
-#[async_trait]
-impl Transport for Daemon {
-    async fn send(&self, request: Request) -> Result<Response> {
-        let sandbox = self.sandbox.clone();
-        let response = match self.socket.send(request).await {
-            Ok(response) => response,
-            Err(error) => return sandbox.explain(error).await,
-        };
-        let length = response.body.length();
-        let chunks = response.body.into_stream().or_else(move |error| sandbox.clone().explain(error)).boxed();
-        Ok(Response { body: Body::Stream { chunks, length }, ..response })
-    }
-
-    fn close(&self) {
-        self.socket.close();
     }
 }

@@ -40,6 +40,13 @@ describe("run", () => {
     expect(await abx(["run", "-e", "A=b=c", "echo $A; kill -9 $$"])).toMatchObject({ code: 137, stdout: "b=c\n" });
   });
 
+  test("--json escapes what could drive a terminal, and nothing else", async () => {
+    const input = "\u001b\u007f\u0080\u009f¡é‧\u2028\u202e€\u2066\u2069沙😀";
+    const { stdout } = await abx(["run", "--json", "cat"], { input });
+    expect(stdout).toContain('"\\u001b\\u007f\\u0080\\u009f¡é‧\\u2028\\u202e€\\u2066\\u2069沙😀"');
+    expect(JSON.parse(stdout).stdout).toBe(input);
+  });
+
   test("knows the rarer signals", async () => {
     expect([(await abx(["run", "kill -XCPU $$"])).code, (await abx(["run", "kill -SYS $$"])).code]).toEqual([152, 159]);
   });

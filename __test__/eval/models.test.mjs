@@ -161,6 +161,7 @@ describe("llmJudge", () => {
   test.each([
     [`Well.\n\`\`\`json\n${FINE}\n\`\`\`\n{"score": 0, "reason": "later"}`, 0.75, "fine"],
     ['{"score":7,"reason":"caf\\u00e9"}', 1, "café"],
+    ['"score" {"score" { x "score": 1, "reason": "no"} {\r\n\t"score" : 0.5, "reason": "spaced"\n}', 0.5, "spaced"],
     ['{"score": -1, "reason": "signed"}', 0, "judge_parse_failed"],
     ['{"reason": "order", "score": 1}', 0, "judge_parse_failed"],
     [`{"score": ${"9".repeat(400)}, "reason": "huge"}`, 0, "judge_score_not_finite"],

@@ -40,9 +40,11 @@ type Compare = (output: string, expected: string) => Promise<number>;
 const vectors = [new Float64Array(), new Float64Array()];
 
 function asDoubles(vector: ArrayLike<number>, slot: 0 | 1): Float64Array {
-  if (vectors[slot]!.length !== vector.length) vectors[slot] = Float64Array.from(vector);
-  else vectors[slot]!.set(vector);
-  return vectors[slot]!;
+  const { length } = vector;
+  const doubles = vectors[slot]!.length === length ? vectors[slot]! : (vectors[slot] = new Float64Array(length));
+  // For a plain array, this is quicker than `set`.
+  for (let at = 0; at < length; at++) doubles[at] = vector[at]!;
+  return doubles;
 }
 
 function byFunction(embed: NonNullable<EmbeddingSimilarityOptions["embed"]>): Compare {

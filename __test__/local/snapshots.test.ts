@@ -40,6 +40,20 @@ eachVariant((variant) => {
     expect(await sh(original, "stat -c %a sealed/file")).toBe("0");
   });
 
+  test("many folders are copied whole, with the hard links between them", async () => {
+    const world = new World(variant);
+    const original = await world.create();
+    await sh(
+      original,
+      `mkdir -p 0/in; seq 3000 | split -l 100 - 0/in/; seq 200000 > 0/large; touch 0/empty
+       for n in $(seq 20); do cp -al 0 linked$n; cp -a 0 apart$n; done; chmod 500 */in; touch -d @1000 */in`,
+    );
+    const describe = "find * -printf '%p %m %n %T@\\n' | sort | cksum; find * -type f | sort | xargs cksum | cksum";
+    const copy = await world.create({ template: await original.createSnapshot() });
+    expect(await sh(copy, describe)).toBe(await sh(original, describe));
+    expect(await sh(copy, "stat -c %h linked7/large")).toBe("21");
+  });
+
   test("what was made only for a mount to land on is left out", async () => {
     const world = new World(variant);
     const [file, folder] = [world.write("settings", "set"), world.project()];
@@ -112,9 +126,9 @@ eachVariant((variant) => {
   test("a snapshot that fails leaves nothing, and the sandbox runs on", async () => {
     const world = new World(variant);
     const sandbox = await world.create();
-    await python(sandbox, 'os.makedirs("d/" * 300)');
+    await python(sandbox, '[os.makedirs(top + "/d" * 300) for top in "de"]');
     await expect(sandbox.createSnapshot()).rejects.toThrow("nested more than 200 deep");
     expect(world.stored("snapshots")).toEqual([]);
-    expect(await sh(sandbox, "ls")).toBe("d");
+    expect(await sh(sandbox, "ls")).toBe("d\ne");
   });
 });

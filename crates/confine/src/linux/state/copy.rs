@@ -7,10 +7,12 @@ use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use rustix::fs::{self as at, AtFlags, CWD, Mode, OFlags, SeekFrom, XattrFlags};
+use rustix::fs::{self as at, AtFlags, CWD, FileType, Mode, OFlags, SeekFrom, XattrFlags};
 use rustix::io::Errno;
 
+use super::cores::SpareCores;
 use super::private_folder;
 use super::walk::{entries, grant, pin};
 use crate::linux::context::if_present;
@@ -22,54 +24,75 @@ const MAX_DEPTH: usize = 200;
 const MAX_ATTRIBUTE_BYTES: usize = 65536;
 
 /// The `placeholders`, which are relative to `from`, are left out while they are empty.
+/// It leaves no thread behind, so the caller may still fork.
 pub fn tree(from: &Path, to: &Path, owner: Identity, placeholders: &[PathBuf]) -> io::Result<()> {
     private_folder().create(to)?;
-    let target = File::open(to)?;
-    let mut copier =
-        Copier { root: &target, owner, placeholders, linked: HashMap::new(), buffer: vec![0; MAX_ATTRIBUTE_BYTES] };
-    copier.contents(&pin(CWD, from)?, &target, Path::new(""))
+    let job = Job { root: File::open(to)?, owner, placeholders, linked: Mutex::default(), cores: SpareCores::count() };
+    Copier::new(&job).contents(&pin(CWD, from)?, &job.root, Path::new(""))
 }
 
-struct Copier<'a> {
-    root: &'a File,
+struct Job<'a> {
+    root: File,
     owner: Identity,
     placeholders: &'a [PathBuf],
     /// The first copy of each inode that has several names, relative to `root`.
-    linked: HashMap<u64, PathBuf>,
+    linked: Mutex<HashMap<u64, PathBuf>>,
+    cores: SpareCores,
+}
+
+/// One thread's part in a job.
+struct Copier<'a> {
+    job: &'a Job<'a>,
     buffer: Vec<u8>,
 }
 
-impl Copier<'_> {
+impl<'a> Copier<'a> {
+    fn new(job: &'a Job) -> Self {
+        Self { job, buffer: vec![0; MAX_ATTRIBUTE_BYTES] }
+    }
+
+    /// The cost is the kernel's, which makes one folder's files one at a time. So whole folders go to other threads.
     fn contents(&mut self, from: &File, to: &File, path: &Path) -> io::Result<()> {
         if path.components().count() > MAX_DEPTH {
             return Err(io::Error::other(format!("folders are nested more than {MAX_DEPTH} deep")));
         }
-        for (name, _) in entries(from)? {
-            if let Some(pinned) = if_present(pin(from, &name))? {
-                self.entry(&pinned, to, &name, path.join(OsStr::from_bytes(name.to_bytes())))?;
-            }
-        }
-        Ok(())
+        let (job, entries) = (self.job, entries(from)?);
+        let copy = |copier: &mut Self, name: &CStr| match if_present(pin(from, name))? {
+            Some(pinned) => copier.entry(&pinned, to, name, path.join(OsStr::from_bytes(name.to_bytes()))),
+            None => Ok(()),
+        };
+        job.cores.share(|helpers| {
+            entries.iter().enumerate().try_for_each(|(at, (name, kind))| {
+                let is_worth_a_thread = *kind == FileType::Directory && at + 1 < entries.len();
+                if is_worth_a_thread && helpers.try_start(|| copy(&mut Self::new(job), name))? {
+                    return Ok(());
+                }
+                copy(self, name)
+            })
+        })
     }
 
     fn entry(&mut self, pinned: &File, to: &File, name: &CStr, path: PathBuf) -> io::Result<()> {
-        let metadata = pinned.metadata()?;
+        let (job, metadata) = (self.job, pinned.metadata()?);
         if metadata.is_symlink() {
             at::symlinkat(at::readlinkat(pinned, c"", Vec::new())?, to, name)?;
-            return self.owner.give_at(to, name);
+            return job.owner.give_at(to, name);
         }
-        if let Some(first) = self.linked.get(&metadata.ino()) {
-            return Ok(at::linkat(self.root, first, to, name, AtFlags::empty())?);
+        // Held until the first copy is whole, since another thread may be at another of its names.
+        let has_twins = metadata.is_file() && metadata.nlink() > 1;
+        let mut linked = has_twins.then(|| job.linked.lock().expect("copying does not panic"));
+        if let Some(first) = linked.as_ref().and_then(|linked| linked.get(&metadata.ino())) {
+            return Ok(at::linkat(&job.root, first, to, name, AtFlags::empty())?);
         }
-        let placeholder = self.placeholders.contains(&path);
+        let placeholder = job.placeholders.contains(&path);
         if !metadata.is_dir() && (!metadata.is_file() || placeholder && metadata.len() == 0) {
             return Ok(());
         }
         // The copy keeps these bits, so that many creates can read a snapshot at once without changing it.
         let readable = if metadata.is_dir() { 0o500 } else { 0o400 };
         let original = grant(pinned, readable)?;
-        let copied = self.file_or_folder(pinned, &metadata, to, name, path).and_then(|copy| {
-            self.owner.give_at(to, name)?;
+        let copied = self.file_or_folder(pinned, &metadata, to, name, &path).and_then(|copy| {
+            job.owner.give_at(to, name)?;
             copy.set_permissions(Permissions::from_mode(metadata.mode() & 0o1777 | readable))?;
             copy.set_times(FileTimes::new().set_modified(metadata.modified()?))
         });
@@ -80,6 +103,9 @@ impl Copier<'_> {
             // This fails for a folder that has been put to use.
             let _ = at::unlinkat(to, name, AtFlags::REMOVEDIR);
         }
+        if let Some(linked) = linked.as_mut().filter(|_| copied.is_ok()) {
+            linked.insert(metadata.ino(), path);
+        }
         copied
     }
 
@@ -89,7 +115,7 @@ impl Copier<'_> {
         of: &Metadata,
         to: &File,
         name: &CStr,
-        path: PathBuf,
+        path: &Path,
     ) -> io::Result<File> {
         let source = File::open(sys::path_of(pinned))?;
         let create = |flags| at::openat(to, name, flags | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR).map(File::from);
@@ -97,13 +123,10 @@ impl Copier<'_> {
         if of.is_dir() {
             at::mkdirat(to, name, Mode::RWXU)?;
             copy = create(OFlags::DIRECTORY)?;
-            self.contents(pinned, &copy, &path)?;
+            self.contents(pinned, &copy, path)?;
         } else {
             copy = create(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
             copy_data(&source, &copy, of.len())?;
-            if of.nlink() > 1 {
-                self.linked.insert(of.ino(), path);
-            }
         }
         self.attributes(&source, &copy)?;
         Ok(copy)

@@ -8,6 +8,7 @@
 //! ```
 
 mod copy;
+mod cores;
 mod grants;
 mod remove;
 mod sandbox;

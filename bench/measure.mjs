@@ -3,7 +3,7 @@ import { availableParallelism } from "node:os";
 import { JOBS } from "./jobs/index.mjs";
 import { medians } from "./median.mjs";
 import { sidesOf } from "./rows.mjs";
-import { clear, start } from "./stage.mjs";
+import { clear, start, touchMemory } from "./stage.mjs";
 
 /** The order rotates, so that no side always follows the same one. */
 const inTurn = (list, round) => list.map((_, index) => list[(index + round) % list.length]);
@@ -27,6 +27,7 @@ function sessionsOf(rows) {
 async function runOnce(session, round, record) {
   for (const [side, [job]] of inTurn([...session.work], round)) {
     const worker = await start({ ...session, jobs: [job] }, side);
+    if (!JOBS[job].idleMemory) touchMemory();
     record(job, side, await worker.sample(job));
     await worker.stop();
   }
@@ -61,8 +62,7 @@ export async function measure(rows, method) {
   const samplesOf = ({ envd, node }, job, side) => (samples[[envd, node, job, side]] ??= []);
   for (const session of sessionsOf(rows)) {
     console.error(`${Math.round(process.uptime())} s: ${session.key}: ${[...session.work.keys()].join(", ")}`);
-    const run = session.timing === "calls" ? runCalls : runOnce;
-    const rounds = ["calls", "again"].includes(session.timing) ? method.callRounds : method.rounds;
+    const [run, rounds] = session.timing === "calls" ? [runCalls, method.callRounds] : [runOnce, method.rounds];
     const record = (job, side, figures) => samplesOf(session, job, side).push(figures);
     try {
       for (let round = 0; round < rounds; round++) await run(session, round, record, method);

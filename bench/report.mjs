@@ -49,9 +49,9 @@ export function report(results, { rounds, callRounds, turns, turnMs, warmUpMs })
   const method = `## Method
 
 The sides take turns, on the same Node, and each result is checked before its time counts. For large work and for
-start-up, each side runs once in each of ${rounds} fresh processes. For per-call rows and "buffer down" each has ${callRounds}. Those of
-per-call rows warm up together for at least ${warmUpMs / 1000} s, and then give the median of ${turns} turns of ${turnMs} ms. Rows that make the
-same kind of call share their processes.
+start-up, each side runs once in each of ${rounds} fresh processes, just after another process has touched and freed 1 GiB.
+For per-call rows each side has ${callRounds} fresh processes. They warm up beside their peers for at least ${warmUpMs / 1000} s, and then
+give the median of ${turns} turns of ${turnMs} ms. Rows that make the same kind of call share their processes.
 
 ${cpus()[0].model}, ${availableParallelism()} cores, ${Math.round(totalmem() / 2 ** 30)} GiB; ${type()} ${release()}. Node ${versionOf(nodePackage(22))}, abx-native ${versionOf("abx-native")},
 ${peers}.

@@ -1,5 +1,5 @@
 // Starts a side's process, with a folder, a server and a daemon that no other has used.
-import { fork, spawn } from "node:child_process";
+import { execFileSync, fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -64,6 +64,8 @@ export async function start({ jobs, envd: kind, node }, side) {
     },
   };
 }
+
+export const touchMemory = () => execFileSync(serverPath, ["touch"]);
 
 /** Not between a job's sides, since ext4 is slow to make files where it has just deleted some. */
 export async function clear() {

@@ -1,13 +1,10 @@
 // One side of some jobs, in a process of its own. It says when it is ready, then answers each order with figures.
 import { on } from "node:events";
-import { setTimeout } from "node:timers/promises";
 import { JOBS } from "./jobs/index.mjs";
-import { medians } from "./median.mjs";
 import { SIDES } from "./sides/index.mjs";
 
-/** Time to connect again after waiting for a turn, or for collected memory to be freed. */
+/** A side that has waited for its turn may have to connect again. */
 const SETTLE_MS = 20;
-const REPEATS = 5;
 
 const { jobs, side, urls } = JSON.parse(process.argv[2]);
 const inputs = new Map();
@@ -67,16 +64,6 @@ const TIMINGS = {
   cold: (job) => checked(job, () => open().then(() => work(job)), false),
   /** One large piece of work. */
   once: (job) => checked(job, () => work(job), true),
-  /** The same, in memory that has just been in use. */
-  async again(job) {
-    const runs = [];
-    while (runs.length < REPEATS) {
-      globalThis.gc();
-      await setTimeout(SETTLE_MS);
-      runs.push(await TIMINGS.once(job));
-    }
-    return medians(runs);
-  },
   /** Small calls, back to back. */
   calls: (job, ms) => callFor(job, SETTLE_MS).then(() => callFor(job, ms)),
   /** The job gives its own figures. */

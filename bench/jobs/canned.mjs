@@ -5,12 +5,7 @@ import { bulk, BULK, equals, HOME, TEXT } from "./inputs.mjs";
 
 const PIECE = 64 << 10;
 
-/** Piece by piece, since a second copy would take the memory that the next run is to reuse. */
-function isBulk(bytes) {
-  const expected = bulk(PIECE);
-  assert.equal(bytes.length, BULK);
-  for (const piece of pieces(bytes)) assert(expected.equals(piece), "the bytes differ");
-}
+const isBulk = (bytes) => assert(bulk().equals(bytes), "the bytes differ");
 
 const stat = (name) => ({
   timing: "calls",
@@ -37,7 +32,7 @@ const upload = (prepare) => ({
   },
 });
 
-const download = { work: (client) => client.read(`${HOME}/file`), check: isBulk };
+const download = { timing: "once", work: (client) => client.read(`${HOME}/file`), check: isBulk };
 
 function* pieces(bytes) {
   for (let at = 0; at < bytes.length; at += PIECE) yield bytes.subarray(at, at + PIECE);
@@ -60,9 +55,8 @@ export const CANNED = {
     check: (entries) => assert.deepEqual([entries.length, entries.at(-1).name], [10_000, "file-9999.txt"]),
   },
   bufferUp: upload(() => bulk().buffer),
-  // A virtual machine may give idle memory back to its host, and then pay to touch it again. So both cases are timed.
-  bufferDown: { ...download, timing: "again" },
-  bufferDownAfterIdle: { ...download, timing: "once", prepare: () => setTimeout(3000) },
+  bufferDown: download,
+  bufferDownAfterIdle: { ...download, idleMemory: true, prepare: () => setTimeout(3000) },
   streamUp: upload(() => ReadableStream.from(pieces(bulk()))),
   streamDown: {
     timing: "once",

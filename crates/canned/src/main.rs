@@ -3,6 +3,8 @@
 //! - none: the same.
 //! - `tls PEM`: the same replies over TLS, with the certificate and key in that file.
 //! - `forward SOCKET`: whatever listens on that Unix socket.
+//!
+//! With `touch`, it only uses some memory and exits.
 
 mod replies;
 mod tls;
@@ -22,8 +24,11 @@ const BLOCK_BYTES: usize = 256 << 10;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (platform, envd) = (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
     let args: Vec<_> = env::args().skip(1).collect();
+    if args == ["touch"] {
+        return touch_memory();
+    }
+    let (platform, envd) = (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
     let scheme = if args.first().is_some_and(|mode| mode == "tls") { "https" } else { "http" };
     println!("http://{} {scheme}://{}", platform.local_addr()?, envd.local_addr()?);
     tokio::select! {
@@ -34,6 +39,15 @@ async fn main() -> Result<()> {
     }
 }
 
+/// A virtual machine may give its free huge pages back to the host. This fetches those that the next process will get.
+fn touch_memory() -> Result<()> {
+    let mut memory = memmap2::MmapMut::map_anon(1 << 30)?;
+    #[cfg(target_os = "linux")]
+    let _unless_the_kernel_has_none = memory.advise(memmap2::Advice::HugePage);
+    memory.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
+    Ok(())
+}
+
 async fn serve_envd(listener: TcpListener, args: &[String]) -> Result<()> {
     match args {
         [] => accept(listener, serve_http1).await,
@@ -42,7 +56,7 @@ async fn serve_envd(listener: TcpListener, args: &[String]) -> Result<()> {
             accept(listener, |client| tls::serve(acceptor.clone(), client)).await
         }
         [mode, socket] if mode == "forward" => accept(listener, |client| forward(client, socket.clone())).await,
-        _ => Err("usage: abx-canned [tls PEM | forward SOCKET]".into()),
+        _ => Err("usage: abx-canned [tls PEM | forward SOCKET | touch]".into()),
     }
 }
 

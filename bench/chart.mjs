@@ -1,12 +1,12 @@
 // Draws the ratios as an SVG: a line for each row, on a log scale.
 import { byGroup, times } from "./compare.mjs";
 
-const WIDTH = 920;
+const WIDTH = 980;
 const MARGIN = 20;
 const LINE = 19;
 /** Where the peers' names start, and where the scale starts and ends. */
-const [PEERS, LEFT, RIGHT] = [335, 495, 850];
-const TICKS = [0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 10_000];
+const [PEERS, LEFT, RIGHT] = [335, 495, 910];
+const TICKS = [0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 10_000];
 
 /** It has a ground of its own, since the page's theme need not be the one that the browser reports. */
 const theme = (ground, ink, faint, rule, win, loss) =>
@@ -42,12 +42,13 @@ export function chart(results) {
   const least = TICKS.findLast((tick) => tick <= Math.min(0.5, ...values)) ?? TICKS[0];
   const most = TICKS.find((tick) => tick >= Math.max(2, ...values)) ?? TICKS.at(-1);
   const x = (ratio) => Math.round(LEFT + ((RIGHT - LEFT) * Math.log(ratio / least)) / Math.log(most / least));
+  const isRoomy = x(2) - x(1) > 36;
   const shapes = [text(MARGIN, 26, "How many times better than the peer (log scale)", "title"), ...legend(50)];
   let y = 60;
   for (const [{ title }, rows] of byGroup(results)) {
     shapes.push(text(MARGIN, (y += LINE + 10), title, "title"));
     for (const tick of TICKS.filter((each) => each >= least && each <= most)) {
-      shapes.push(text(x(tick), y, times(tick), "faint", "middle"));
+      if (isRoomy || Number.isInteger(Math.log10(tick))) shapes.push(text(x(tick), y, times(tick), "faint", "middle"));
       shapes.push(line(x(tick), y + 10, x(tick), y + 10 + rows.length * LINE, tick === 1 ? "even" : ""));
     }
     for (const { name, label, ours, json, target } of rows) {

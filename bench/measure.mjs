@@ -39,7 +39,7 @@ async function runCalls(session, round, record, { warmUpMs, turns, turnMs }) {
   for (const [side, [...jobs]] of inTurn([...session.work], round)) {
     workers.push({ ...(await start({ ...session, jobs }, side)), jobs, taken: jobs.map(() => []) });
   }
-  const crowding = Math.max(1, Math.floor(workers.length / availableParallelism()));
+  const crowding = Math.max(1, Math.floor((workers.length - 1) / availableParallelism()));
   async function warmUp({ sample, jobs: [first, ...others] }) {
     await sample(first, warmUpMs * crowding);
     for (const job of others) await sample(job, warmUpMs / 10);
@@ -56,19 +56,22 @@ async function runCalls(session, round, record, { warmUpMs, turns, turnMs }) {
   }
 }
 
-/** Gives a function of a row, a job and a side, for the figures of each of that side's processes. */
+/** Gives a function of a row, a job and a side, for the figures of each of that side's processes. A failed session has none. */
 export async function measure(rows, method) {
   const samples = {};
   const samplesOf = ({ envd, node }, job, side) => (samples[[envd, node, job, side]] ??= []);
   for (const session of sessionsOf(rows)) {
     console.error(`${Math.round(process.uptime())} s: ${session.key}: ${[...session.work.keys()].join(", ")}`);
     const [run, rounds] = session.timing === "calls" ? [runCalls, method.callRounds] : [runOnce, method.rounds];
-    const record = (job, side, figures) => samplesOf(session, job, side).push(figures);
+    const taken = [];
+    const record = (...sample) => taken.push(sample);
     try {
       for (let round = 0; round < rounds; round++) await run(session, round, record, method);
-    } finally {
-      await clear();
+      for (const [job, side, figures] of taken) samplesOf(session, job, side).push(figures);
+    } catch (error) {
+      console.error(error.message);
     }
+    await clear();
   }
   return samplesOf;
 }

@@ -42,7 +42,10 @@ installPeers();
 // It imports what has just been installed.
 const { measure } = await import("./measure.mjs");
 const samplesOf = await measure(rows, method);
-const results = rows.map((row) => compare(row, samplesOf));
+const failed = rows.filter((row) => row.jobs.some((job) => !samplesOf(row, job, row.ours).length));
+const results = rows.filter((row) => !failed.includes(row)).map((row) => compare(row, samplesOf));
 const markdown = await report(results, method);
 console.log(markdown);
 if (flags.write) await writePage(results, markdown);
+for (const { group, name } of failed) console.error(`Failed, and left out: "${group.title}: ${name}"`);
+if (failed.length) process.exitCode = 1;

@@ -28,6 +28,9 @@ const ENVDS = {
   },
 };
 
+/** For `clear`, since a session that fails leaves them running. */
+const children = [];
+
 /** A child's next event. Its exit is a failure, which it has explained on stderr. */
 function next(child, emitter, event) {
   return new Promise((resolve, reject) => {
@@ -50,6 +53,7 @@ export async function start({ jobs, envd: kind, node }, side) {
   const order = JSON.stringify({ jobs, side, urls: { api, envd } });
   const options = { cwd, env, execPath: nodePath(node), execArgv: ["--expose-gc"] };
   const worker = fork(join(import.meta.dirname, "worker.mjs"), [order], options);
+  children.push(server, worker);
   await next(worker, worker, "message");
   return {
     side,
@@ -69,6 +73,7 @@ export const touchMemory = () => execFileSync(serverPath, ["touch"]);
 
 /** Not between a job's sides, since ext4 is slow to make files where it has just deleted some. */
 export async function clear() {
+  for (const child of children.splice(0)) child.kill();
   const left = existsSync(ABX_STATE_DIR) ? await Sandbox.list({ provider }) : [];
   for (const { sandbox_id } of left) await Sandbox.killById(sandbox_id, { provider });
   rmSync(sides, { recursive: true, force: true });

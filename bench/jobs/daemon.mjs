@@ -70,8 +70,9 @@ export const DAEMON = {
       await client.makeDir(`${HOME}/watched`);
       const next = await client.watch(`${HOME}/watched`);
       // In Alibaba's dialect a watch begins some time after its first read.
-      const first = next();
-      for (let n = 0; !(await Promise.race([first, client.makeDir(`${HOME}/watched/early-${n}`).then(() => {})])); n++);
+      let begun;
+      next().then(() => (begun = true));
+      for (let n = 0; !begun; n++) await client.makeDir(`${HOME}/watched/early-${n}`);
       await client.makeDir(`${HOME}/watched/0`);
       while ((await next()) !== "0");
       return { next, made: 0 };

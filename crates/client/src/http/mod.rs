@@ -77,8 +77,8 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// The codec for calls whose replies can be large.
-    pub fn bulk_codec(self) -> Codec {
+    /// For calls that are frequent or can be large.
+    pub fn fastest_codec(self) -> Codec {
         if self == Self::Standard { Codec::Proto } else { Codec::Json }
     }
 }

@@ -83,7 +83,11 @@ pub(super) fn listing(rpc_path: &str, reply: Payload) -> Result<Vec<FileInfo>> {
 }
 
 /// `None` for a reply with nothing in it.
-pub(super) fn stat(rpc_path: &str, reply: &Payload) -> Result<Option<FileInfo>> {
+pub(super) fn stat(rpc_path: &str, reply: Payload) -> Result<Option<FileInfo>> {
+    if reply.codec == Codec::Proto {
+        // The one entry has a listing's field number.
+        return Ok(listing(rpc_path, reply)?.pop());
+    }
     let entry = unwrap_entry(reply.object(rpc_path)?);
     entry.as_object().filter(|fields| !fields.is_empty()).map(|_| file_info(&entry)).transpose()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use abx_wire::filesystem::ListDirRequest;
+use abx_wire::filesystem::{ListDirRequest, PathRequest};
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, Method, header::CONTENT_TYPE};
@@ -106,8 +106,8 @@ fn file_error(error: Error, path: &str) -> Error {
 impl Envd {
     /// Fails with the server's own status, and with a reply that is no JSON object.
     async fn raw_stat(&self, path: &str) -> Result<Option<FileInfo>> {
-        let reply = self.call(path_rpc("Stat", path).harmless()).await?;
-        entries::stat(STAT, &reply)
+        let payload = Payload::encode(self.http.dialect().fastest_codec(), &PathRequest { path: path.into() });
+        entries::stat(STAT, self.call(rpc("Stat", payload).harmless()).await?)
     }
 
     fn files_query(&self, path: Option<&str>, username: Option<String>) -> Query {
@@ -173,7 +173,7 @@ impl FilesystemProtocol for Envd {
             self.require(Version::LIST_DEPTH, "depth")?;
         }
         let request = ListDirRequest { path: path.into(), depth: if depth > 1 { depth } else { 0 } };
-        let rpc = rpc("ListDir", Payload::encode(self.http.dialect().bulk_codec(), &request)).harmless();
+        let rpc = rpc("ListDir", Payload::encode(self.http.dialect().fastest_codec(), &request)).harmless();
         let rpc_path = rpc.path.clone();
         let entries = match self.call(rpc).await {
             Ok(reply) => entries::listing(&rpc_path, reply)?,

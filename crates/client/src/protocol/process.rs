@@ -135,7 +135,7 @@ impl Envd {
         };
         if by.is_some() {
             let request = with(Some(wire::Selector { by }));
-            return Rpc::new(path(name), Payload::encode(self.http.dialect().bulk_codec(), &request));
+            return Rpc::new(path(name), Payload::encode(self.http.dialect().fastest_codec(), &request));
         }
         // Only JSON can carry a pid this large.
         let mut request = json!(with(None));
@@ -174,7 +174,7 @@ impl ProcessProtocol for Envd {
             tag,
             stdin: close_stdin.then_some(false),
         };
-        let mut rpc = Rpc::new(path("Start"), Payload::encode(self.http.dialect().bulk_codec(), &request));
+        let mut rpc = Rpc::new(path("Start"), Payload::encode(self.http.dialect().fastest_codec(), &request));
         if !user.is_empty() {
             rpc.headers.insert(AUTHORIZATION, as_user(&user)?);
         }

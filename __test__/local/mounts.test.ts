@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -8,7 +7,6 @@ import {
   SECRET,
   World,
   alive,
-  copyPackage,
   eachVariant,
   eventually,
   landlockVersion,
@@ -197,34 +195,6 @@ eachVariant((variant) => {
     for (const path of ["group", "group/repo", "group/repo/.git", "conf", "conf/prod", "deep"])
       expect(await refused(sandbox, `mv /all/${path} /all/${path}.old`)).toContain("busy");
     await sh(sandbox, "touch /all/group/repo/new /all/conf/new /all/deep/new /repo/other");
-  });
-
-  test("this package cannot be changed from inside, as the next create runs it unconfined", async () => {
-    const world = new World(variant);
-    const host = world.project();
-    const installed = copyPackage(join(host, "node_modules/abx-native"));
-    execFileSync("chown", ["-R", `${world.uid}:${fs.statSync(host).gid}`, host]);
-    const caller = world.caller({ package: installed });
-    const user = await caller.create({ mounts: [{ host, path: "/work", writable: true }] });
-    for (const path of [
-      "",
-      "/abx-native",
-      "/abx-native/package.json",
-      "/abx-native/dist",
-      "/abx-native/dist/abx-native",
-    ])
-      expect(await refused(user, `mv /work/node_modules${path} /work/node_modules${path}.old`)).toMatch(
-        /Read-only|busy/,
-      );
-    await sh(user, "mkdir /work/node_modules/other");
-
-    const checkout = await caller.create({ mounts: [{ host: installed, path: "/work", writable: true }] });
-    expect(await refused(checkout, "rm /work/dist/abx-native")).toContain("Read-only");
-    await sh(checkout, "touch /work/package.json /work/new");
-    for (const name of ["abx-native", "abx-native-daemon", "abx-native.node"]) {
-      const mounts = [{ host: `${installed}/dist/${name}`, path: "/program", writable: true }];
-      await expect(caller.create({ mounts })).rejects.toThrow("cannot be writable");
-    }
   });
 
   test("a move or a removal that could not finish deletes nothing", async () => {

@@ -2,6 +2,7 @@
 
 mod git;
 pub mod mounts;
+mod package;
 mod system;
 mod toolchains;
 

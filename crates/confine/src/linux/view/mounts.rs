@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::git::Repository;
+use super::package::Package;
 use super::{Bind, Entry, HOME, Origin, PROGRAM, View};
 use crate::linux::state::Grants;
 use crate::{Error, Mount};
@@ -55,18 +56,19 @@ impl View {
         Ok(())
     }
 
-    /// The executable, which the next `create` runs unconfined, its folder and its package. Each is guarded only
-    /// where it lies below a mount, so a mount of the package's own checkout stays writable but for `dist`.
+    /// The folders of this package. Each is guarded only where it lies below a mount, so a mount of the package's own
+    /// checkout stays writable but for `dist`, and a writable mount of `dist` or of a file there is refused.
     fn own_package(&self) -> Result<Vec<PathBuf>, Error> {
-        let Some(Entry::Bind(Bind { source: program, .. })) = self.entries.get(Path::new(PROGRAM)) else {
-            return Ok(Vec::new());
+        let Some(Entry::Bind(program)) = self.entries.get(Path::new(PROGRAM)) else { return Ok(Vec::new()) };
+        let Package { code, roots } = Package::of(&program.source);
+        let is_code = |bind: &Bind| {
+            let folder = if bind.folder { Some(&*bind.source) } else { bind.source.parent() };
+            code.iter().any(|code| folder == Some(code))
         };
-        let is_binary = |bind: &Bind| !bind.folder && bind.source.parent() == program.parent();
-        if let Some((_, bind)) = self.binds().find(|(_, bind)| bind.writable && is_binary(bind)) {
-            return Err(invalid(&bind.source, "runs outside the sandbox, and cannot be writable"));
+        match self.binds().find(|(_, bind)| bind.writable && is_code(bind)) {
+            Some((_, bind)) => Err(invalid(&bind.source, "runs outside the sandbox, and cannot be writable")),
+            None => Ok([code, roots].concat()),
         }
-        let package = program.ancestors().nth(2).filter(|folder| folder.join("package.json").exists());
-        Ok(program.ancestors().take(2).chain(package).map(PathBuf::from).collect())
     }
 
     /// Makes the host's `source` read-only wherever a writable bind shows it.

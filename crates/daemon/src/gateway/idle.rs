@@ -2,13 +2,14 @@
 
 use std::{cell::RefCell, time::Duration};
 
+use bytes::Bytes;
+use http_body_util::{Either, Empty};
 use hyper::{body::Incoming, client::conn::http1::SendRequest};
 use tokio::task::spawn_local;
 
-pub type Connection = SendRequest<Incoming>;
+type Connection = SendRequest<Either<Incoming, Empty<Bytes>>>;
 
-/// Far less than any server's own limit, so none closes one as it is used. A server that takes one client at a time
-/// is not held up for long either.
+/// Short, since a server that takes one client at a time serves nobody else meanwhile.
 const KEPT_FOR: Duration = Duration::from_millis(50);
 
 #[derive(Default)]

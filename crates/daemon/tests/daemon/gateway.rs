@@ -5,21 +5,29 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpSocket},
+    net::{TcpListener, TcpSocket, TcpStream},
     task::JoinHandle,
 };
 
 use crate::harness::{Daemon, soon};
+
+const OK: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
+
+async fn read_until(socket: &mut TcpStream, ending: &str) -> String {
+    let mut text = String::new();
+    while !text.ends_with(ending) {
+        text.push(socket.read_u8().await.unwrap().into());
+    }
+    text
+}
 
 /// Reads up to `ending`, sends `reply`, and echoes four more bytes if they come. Gives its port and what it read.
 async fn server(ending: &'static str, reply: &'static str) -> (String, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     let task = tokio::spawn(async move {
-        let (mut socket, mut request) = (listener.accept().await.unwrap().0, String::new());
-        while !request.ends_with(ending) {
-            request.push(socket.read_u8().await.unwrap().into());
-        }
+        let mut socket = listener.accept().await.unwrap().0;
+        let request = read_until(&mut socket, ending).await;
         socket.write_all(reply.as_bytes()).await.unwrap();
         if let Ok(word) = socket.read_u32().await {
             socket.write_u32(word).await.unwrap();
@@ -54,11 +62,9 @@ async fn a_connection_to_a_server_is_let_go_and_a_server_that_closed_it_is_diall
     let headers = [("e2b-sandbox-port", &*port)];
     for server_closes in [true, false, true] {
         let serve = async {
-            let (mut socket, mut request) = (listener.accept().await.unwrap().0, Vec::new());
-            while !request.ends_with(b"\r\n\r\n") {
-                request.push(socket.read_u8().await.unwrap());
-            }
-            socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok").await.unwrap();
+            let mut socket = listener.accept().await.unwrap().0;
+            read_until(&mut socket, "\r\n\r\n").await;
+            socket.write_all(OK).await.unwrap();
             if server_closes {
                 socket.shutdown().await.unwrap();
             }
@@ -67,6 +73,29 @@ async fn a_connection_to_a_server_is_let_go_and_a_server_that_closed_it_is_diall
         let both = soon(async { tokio::join!(daemon.fetch("POST", "/", &headers, ""), serve) }).await;
         assert_eq!(both, ((200, "ok".into()), 0));
     }
+}
+
+#[tokio::test]
+async fn a_server_that_closes_just_as_the_next_request_comes_loses_none_and_gets_no_post_twice() {
+    let daemon = Daemon::new(Codec::Json);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = listener.local_addr().unwrap().port().to_string();
+    let requests = [("GET", ""), ("GET", ""), ("POST", ""), ("POST", "body"), ("GET", "body"), ("GET", "")];
+    let ask = async {
+        for (method, body) in requests {
+            let reply = daemon.fetch(method, "/", &[("e2b-sandbox-port", &*port)], body).await;
+            assert_eq!(reply, (200, "ok".into()), "{method} {body}");
+        }
+    };
+    let serve = async {
+        for (_, body) in requests {
+            let mut socket = listener.accept().await.unwrap().0;
+            read_until(&mut socket, &format!("\r\n\r\n{body}")).await;
+            socket.write_all(OK).await.unwrap();
+            assert_ne!(socket.read_u8().await.ok(), Some(b'P'));
+        }
+    };
+    soon(async { tokio::join!(ask, serve) }).await;
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ const FAULTS = ["429", "502", "cut before sending", "cut before the reply", "cut
 
 export async function startProxy(target, random) {
   const agent = new Agent({ keepAlive: true });
-  /** How many of each lane's requests were broken. A delay breaks nothing. */
+  /** For each lane, the faults that broke its requests, in order. A delay breaks nothing. */
   const broken = [];
   const faults = {};
 
@@ -18,7 +18,7 @@ export async function startProxy(target, random) {
     const fault = FAULTS[random.below(ODDS)];
     const inject = () => {
       faults[fault] = (faults[fault] ?? 0) + 1;
-      if (fault !== "delay") broken[lane] = (broken[lane] ?? 0) + 1;
+      if (fault !== "delay") (broken[lane] ??= []).push(fault);
     };
     const cut = () => {
       inject();
@@ -56,7 +56,7 @@ export async function startProxy(target, random) {
   return {
     faults,
     urlOf: (lane) => `http://127.0.0.1:${server.address().port}/${lane}`,
-    brokenIn: (lane) => broken[lane] ?? 0,
+    brokenIn: (lane) => broken[lane] ?? [],
     close() {
       server.close().closeAllConnections();
       agent.destroy();

@@ -11,8 +11,9 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { HTTPError, Sandbox, SandboxError } from "abx-native";
+import { Sandbox } from "abx-native";
 import { seeded } from "../__test__/support/random.mjs";
+import { creating, repeated } from "./excuses.mjs";
 import { descriptorsOf, foldersIn, processesIn } from "./leftovers.mjs";
 import { startProxy } from "./proxy.mjs";
 import { SCENARIOS } from "./scenarios.mjs";
@@ -36,7 +37,8 @@ function count(what, detail) {
   if (counts[what]++ < 20) console.error(`${what}: ${detail}`);
 }
 
-async function step(call, wasBroken) {
+/** `excuse` says whether the faults met so far account for an error. */
+async function step(excuse, call, faults) {
   operations++;
   let timer;
   const hang = new Promise((_, reject) => (timer = setTimeout(reject, HANG_MS, STOP)));
@@ -45,9 +47,8 @@ async function step(call, wasBroken) {
   } catch (error) {
     const name = error.constructor.name;
     if (error === STOP) count("hangs", call);
-    else if (wasBroken() && (error instanceof SandboxError || error instanceof HTTPError)) {
-      excused[name] = (excused[name] ?? 0) + 1;
-    } else count("wrong results", `${call}: ${name}: ${error.message}`);
+    else if (excuse(error, faults())) excused[name] = (excused[name] ?? 0) + 1;
+    else count("wrong results", `${call}, after [${faults()}]: ${name}: ${error.message}`);
     throw STOP;
   } finally {
     clearTimeout(timer);
@@ -56,10 +57,10 @@ async function step(call, wasBroken) {
 
 /** Gives `work` the means to make operations, and says whether it finished. */
 async function attempt(lane, work) {
-  const before = proxy.brokenIn(lane);
-  const wasBroken = () => proxy.brokenIn(lane) > before;
+  const before = proxy.brokenIn(lane).length;
+  const faults = () => proxy.brokenIn(lane).slice(before);
   try {
-    await work({ step: (call) => step(call, wasBroken), wasBroken });
+    await work({ step: (excuse, call) => step(excuse, call, faults), wasBroken: () => faults().length > 0 });
     return true;
   } catch (error) {
     if (error !== STOP) count("wrong results", error.stack);
@@ -77,7 +78,9 @@ async function create(lane) {
   let [sandbox, tries] = [null, 0];
   await insist(lane, async ({ step }) => {
     const metadata = { call: `${lane}-${tries++}` };
-    sandbox = await step(() => Sandbox.create({ ...direct, api_url: url, sandbox_url: url, metadata, timeout: 3600 }));
+    sandbox = await step(creating, () =>
+      Sandbox.create({ ...direct, api_url: url, sandbox_url: url, metadata, timeout: 3600 }),
+    );
   });
   return sandbox;
 }
@@ -105,7 +108,7 @@ async function work(sandbox, lane) {
     ledger.add(id);
   }
   for (const id of ran) if (!ledger.has(id)) count("wrong results", `command ${id} gave a result, and never ran`);
-  await insist(lane, ({ step }) => step(() => sandbox.kill()));
+  await insist(lane, ({ step }) => step(repeated, () => sandbox.kill()));
 }
 
 /** Waits for things that are on their way out. */

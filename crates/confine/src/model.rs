@@ -76,7 +76,7 @@ pub struct Record {
     pub cpus: Option<u32>,
 }
 
-/// A copy of a sandbox's home and `/tmp`, which `create` takes as a template.
+/// A copy of a sandbox's own folders, which `create` takes as a template.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub id: String,

@@ -28,9 +28,8 @@ pub use self::supervisor::{Supervisor, set_supervisor};
 pub struct Settings {
     /// The one account that exists.
     pub user: String,
+    /// Where a command starts unless it says otherwise, and where relative paths lead.
     pub home: PathBuf,
-    /// Where a command starts unless it says otherwise.
-    pub workdir: PathBuf,
     /// Every command's base environment.
     pub env: BTreeMap<String, String>,
     /// When a command exits, the rest of its session is killed.

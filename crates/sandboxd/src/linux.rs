@@ -21,10 +21,9 @@ pub unsafe fn dispatch() -> Option<ExitCode> {
 }
 
 fn serve(confined: Confined) -> io::Result<()> {
-    let Confined { listener, user, home, workdir, env, ends_background_jobs, notices, memory_mib, openat2_key } =
-        confined;
+    let Confined { listener, user, home, env, ends_background_jobs, notices, memory_mib, openat2_key } = confined;
     abx_daemon::set_supervisor(Supervisor { notices, memory_mib, openat2_key });
-    abx_daemon::serve(listener, abx_daemon::Settings { user, home, workdir, env, ends_background_jobs })
+    abx_daemon::serve(listener, abx_daemon::Settings { user, home, env, ends_background_jobs })
 }
 
 struct Supervisor {

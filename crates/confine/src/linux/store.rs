@@ -132,7 +132,7 @@ impl Store {
         })
     }
 
-    /// Copies the sandbox's home and `/tmp`, with its commands stopped meanwhile.
+    /// Copies the sandbox's own folders, with its commands stopped meanwhile.
     pub fn create_snapshot(&self, id: &str) -> Result<Snapshot, Error> {
         self.ask_or(id, &Request::Snapshot, |slot, stored| self.state.create_snapshot(&slot, stored))
     }

@@ -94,7 +94,7 @@ fn remove(settings: &Settings, request: PathRequest) -> Result<Empty, Status> {
     }
 }
 
-/// An empty path means the working folder, which nobody means to move or remove.
+/// An empty path means the home, which nobody means to move or remove.
 fn stated<'a>(field: &str, path: &'a str) -> Result<&'a str, Status> {
     if path.is_empty() { Err(invalid(format!("{field} must not be empty"))) } else { Ok(path) }
 }

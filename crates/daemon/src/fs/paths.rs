@@ -6,11 +6,10 @@ use abx_wire::Status;
 
 use crate::{Settings, failure::invalid};
 
-/// Empty is the working folder; `~` and relative paths start from the home. An absolute path stays as written.
+/// `~` and relative paths, the empty one too, start from the home. An absolute path stays as written.
 pub fn resolve(settings: &Settings, path: &str) -> Result<PathBuf, Status> {
     let relative = match path.as_bytes() {
         bytes if bytes.contains(&0) => return Err(invalid(format!("the path {path:?} holds a NUL byte"))),
-        [] => return Ok(settings.workdir.clone()),
         [b'/', ..] => return Ok(path.into()),
         [b'~'] | [b'~', b'/', ..] => &path[1..],
         [b'~', ..] => {

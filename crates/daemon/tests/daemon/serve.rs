@@ -8,6 +8,6 @@ fn main() -> io::Result<()> {
     let env = [("PATH".to_owned(), "/usr/local/bin:/usr/bin:/bin".to_owned())].into();
     abx_daemon::serve(
         listener,
-        abx_daemon::Settings { user: "user".to_owned(), workdir: home.clone(), home, env, ends_background_jobs: false },
+        abx_daemon::Settings { user: "user".to_owned(), home, env, ends_background_jobs: false },
     )
 }

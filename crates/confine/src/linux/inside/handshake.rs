@@ -25,7 +25,6 @@ const MAX_HANDLES: usize = 7;
 #[derive(Serialize, Deserialize)]
 pub struct Brief {
     pub env: Env,
-    pub workdir: PathBuf,
     pub cpus: Option<u32>,
     pub memory_mib: Option<u64>,
     /// Whether any of the caller's files can be changed.

@@ -29,7 +29,6 @@ pub struct Confined {
     pub listener: UnixListener,
     pub user: String,
     pub home: PathBuf,
-    pub workdir: PathBuf,
     pub env: Env,
     pub ends_background_jobs: bool,
     pub notices: Notices,
@@ -71,7 +70,7 @@ pub unsafe fn enter() -> io::Result<Confined> {
     landlock::restrict(&brief).step("apply Landlock")?;
     let openat2_key = sys::random()?;
     seccomp::install(&brief, openat2_key).step("install the seccomp filter")?;
-    process::chdir(&brief.workdir).on("enter", &brief.workdir)?;
+    process::chdir(HOME).on("enter", HOME)?;
 
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let notices = handles.hand_over(&supervisor).step("greet the supervisor")?;
@@ -82,7 +81,6 @@ pub unsafe fn enter() -> io::Result<Confined> {
         listener,
         user: USER.into(),
         home: HOME.into(),
-        workdir: brief.workdir,
         env: brief.env,
         ends_background_jobs: brief.ends_background_jobs,
         notices,

@@ -2,11 +2,12 @@
 //! and out, and the clean-up, and it takes no instruction from inside.
 
 mod allow;
-mod forward;
+mod daemon;
 mod freeze;
 mod memory;
 mod procfs;
 mod proxy;
+mod relay;
 mod start;
 
 use std::collections::HashMap;
@@ -189,7 +190,7 @@ impl Supervisor {
         // The record comes first: a caller whom the daemon hangs up on reads it to learn why.
         self.save(self.stored.with_paused(true))?;
         let frozen = self.sandbox.notices.set_paused(true).and_then(|()| {
-            forward::wait_for_daemon(&self.slot);
+            daemon::wait_until_idle(&self.slot);
             Freeze::new(&self.sandbox.proc)
         });
         self.freeze = Some(frozen.inspect_err(|_| drop(self.resume()))?);
@@ -215,7 +216,7 @@ impl Supervisor {
         if let Some(&known) = self.exposed.get(&port) {
             return Ok(known);
         }
-        let opened = forward::expose(&self.slot, port).step("listen on the host's loopback")?;
+        let opened = daemon::expose(&self.slot, port).step("listen on the host's loopback")?;
         self.exposed.insert(port, opened);
         Ok(opened)
     }

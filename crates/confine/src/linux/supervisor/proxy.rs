@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use super::allow::{AllowList, Host, split_port};
-use super::forward::{HEAD_TIMEOUT, accept_all, read_head, splice};
+use super::relay::{HEAD_TIMEOUT, accept_all, read_head, splice};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Meant for the proxy, or replaced by it.

@@ -14,7 +14,7 @@ use crate::linux::inside::{Brief, Handles, PROXY_ADDRESS};
 use crate::linux::launch::{Child, Identity, Launch, missing_mount_points};
 use crate::linux::message::{self, Job, Task};
 use crate::linux::state::{CONTROL_SOCKET, DAEMON_SOCKET, Lock, OWN_FOLDERS, Slot, Stored};
-use crate::linux::view::{HOME, HOSTNAME, Origin, PROGRAM, View, mounts};
+use crate::linux::view::{HOSTNAME, Origin, PROGRAM, View, mounts};
 use crate::linux::workspace::home_secrets;
 use crate::linux::{ENTER_COMMAND, Env};
 use crate::{Error, Network, Spec};
@@ -156,7 +156,6 @@ fn brief(stored: &Stored, view: &View) -> Brief {
         .then(|| granted().filter(|(_, bind)| bind.writable || !bind.folder).map(|(path, _)| path.into()).collect());
     Brief {
         env,
-        workdir: HOME.into(),
         cpus: spec.cpus,
         memory_mib: spec.memory_mib,
         writes_to_host: granted().any(|(_, bind)| bind.writable),

@@ -20,10 +20,10 @@ const ENTRIES = {
 };
 const external = /^node:/;
 
-async function bundleCode(input) {
+async function bundleCode(input, manualChunks) {
   const bundle = await rollup({ input, external });
   const options = { dir: "dist", format: "cjs", chunkFileNames: "shared-[name].js", generatedCode: "es2015" };
-  return (await bundle.write(options)).output;
+  return (await bundle.write({ ...options, manualChunks })).output;
 }
 
 /**
@@ -60,7 +60,11 @@ run(process.execPath, ["node_modules/typescript/bin/tsc"]);
 mkdirSync("dist", { recursive: true });
 for (const name of readdirSync("dist")) if (/\.m?[jt]s$/.test(name)) rmSync(`dist/${name}`);
 
-const chunks = await bundleCode(Object.fromEntries(Object.entries(ENTRIES).map(([name, to]) => [name, `${to}.js`])));
+const inputs = Object.fromEntries(Object.entries(ENTRIES).map(([name, path]) => [name, `${path}.js`]));
+// Each file costs an import a quarter of a millisecond, so the small ones that most entries share go together.
+const chunks = await bundleCode(inputs, (path) =>
+  /bridge.(call|content|handles|host)\.js$/.test(path) ? "bridge" : null,
+);
 chunks.filter((chunk) => chunk.isEntry).forEach(writeWrapper);
 // Apart, so that what it shares with the entries is not one more file for them to load.
 await bundleCode({ bin: "target/lib/bin.js" });

@@ -120,6 +120,11 @@ describe("a release, from a registry", () => {
     await project.run(...install, "--ignore-scripts", `--registry=${registry.url}`, "abx-native");
     expect(registry.asked.filter((path) => /(darwin|win32|arm64).*tgz/.test(path))).toEqual([]);
     await expectWorking(project, runtime);
+
+    const change = "for file; do touch $file 2>/dev/null && echo $file; done; true";
+    const files = ["/work/package.json", "/work/node_modules/abx-native/dist/bin.js"];
+    const run = ["run", "--mount", ".:/work:rw", "--", "sh", "-c", change, "sh", ...files];
+    expect(await project.run("node_modules/.bin/abx-native", ...run)).toBe("/work/package.json\n");
   });
 });
 

@@ -239,9 +239,15 @@ describe("the life cycle", () => {
     expect((await failure(Sandbox.deleteSnapshot(id, options))).code).toBe("E2001");
   });
 
-  test("a snapshot whose deletion got no reply is not reported as missing", async () => {
-    const { server, options } = await e2b();
-    server.on("DELETE /templates/snap", { status: 502, json: {} }, { status: 404, json: {} });
-    expect((await failure(Sandbox.deleteSnapshot("snap", options))).response.status_code).toBe(502);
+  test.for([
+    ["DELETE /templates/snap", (_, options) => Sandbox.deleteSnapshot("snap", options)],
+    ["POST /process.Process/CloseStdin", ({ commands }) => commands.closeStdin(7)],
+    ["POST /process.Process/SendSignal", ({ commands }) => commands.kill(7)],
+  ])("%s that finds nothing has succeeded if an earlier try may have", async ([route, call]) => {
+    const { server, create, options } = await e2b();
+    const [sandbox, missing] = [await create(), { status: 404, json: { code: "not_found" } }];
+    server.on(route, { status: 502, json: {} }, missing, { status: 429, json: {} }, missing);
+    await call(sandbox, options);
+    expect((await failure(call(sandbox, options))).code).toMatch(/E2001|E3006/);
   });
 });

@@ -100,6 +100,9 @@ impl HttpClient {
         loop {
             let error = match self.attempt(request, wants, &secrets).await {
                 Ok(response) => return Ok((response, secrets)),
+                Err(error) if attempts.is_done_despite(&error) => {
+                    return Ok((Response { status: 204, headers: HeaderMap::new(), body: Body::default() }, secrets));
+                }
                 Err(error) => error,
             };
             let Some((replay, delay)) = replay.as_ref().zip(attempts.after(&error)) else { return Err(error) };

@@ -25,6 +25,8 @@ pub enum Repeat {
     #[default]
     Harmful,
     Harmless,
+    /// No harm, but the second may not find what the first has ended.
+    Ends,
     /// Make a second sandbox. A 429 may then mean that the account is full, which waiting does not mend.
     Creates,
 }
@@ -33,6 +35,8 @@ pub enum Repeat {
 pub struct Attempts {
     policy: Retry,
     repeat: Repeat,
+    /// An attempt failed in a way that leaves its outcome unknown.
+    may_have_worked: bool,
     retries: u32,
     waited: Duration,
 }
@@ -49,7 +53,7 @@ impl Retry {
     }
 
     pub fn begin(self, repeat: Repeat) -> Attempts {
-        Attempts { policy: self, repeat, retries: 0, waited: Duration::ZERO }
+        Attempts { policy: self, repeat, may_have_worked: false, retries: 0, waited: Duration::ZERO }
     }
 }
 
@@ -58,10 +62,15 @@ impl Attempts {
         self.retries < self.policy.max_retries
     }
 
+    /// Whether `error` only shows that an earlier attempt did the work.
+    pub fn is_done_despite(&self, error: &Error) -> bool {
+        self.repeat == Repeat::Ends && self.may_have_worked && error.status() == Some(404)
+    }
+
     /// How long to wait before trying again, or `None` to give up.
     pub fn after(&mut self, error: &Error) -> Option<Duration> {
         let asked = error.reply().and_then(retry_after);
-        let harmless = self.repeat == Repeat::Harmless;
+        let harmless = matches!(self.repeat, Repeat::Harmless | Repeat::Ends);
         let worth_it = match (error.fault(), error.reply()) {
             // Nothing was sent. Only a certificate's failure has advice, and it would fail again.
             (Some(Fault::ConnectError), _) => error.suggestion.is_none(),
@@ -80,6 +89,7 @@ impl Attempts {
         if !worth_it || !self.any_left() || delay > left || left.is_zero() {
             return None;
         }
+        self.may_have_worked |= error.fault() != Some(Fault::ConnectError) && error.status() != Some(429);
         (self.retries, self.waited) = (self.retries + 1, self.waited + delay);
         Some(delay)
     }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Batches, Kind, Result, Seconds, Strings,
     auth::as_user,
-    http::{Payload, Rpc, envd_status_error},
+    http::{Payload, Repeat, Rpc, envd_status_error},
     model::{ProcessId, ProcessInfo},
 };
 
@@ -234,14 +234,19 @@ impl ProcessProtocol for Envd {
 
     async fn close_stdin(&self, process: &Selector) -> Result<()> {
         self.check_close_stdin()?;
-        self.process_call(rpc("CloseStdin", json!({ "process": process })).harmless()).await.map(drop)
+        self.process_call(Rpc { repeat: Repeat::Ends, ..rpc("CloseStdin", json!({ "process": process })) })
+            .await
+            .map(drop)
     }
 
     async fn send_signal(&self, process: &Selector, signal: Signal, timeout: Option<Seconds>) -> Result<()> {
         // A second SIGTERM may mean "stop now", and a tag may have passed to another process.
-        let is_harmless = signal == Signal::Kill && matches!(process, Selector::Pid(_));
+        let repeat = match (signal, process) {
+            (Signal::Kill, Selector::Pid(_)) => Repeat::Ends,
+            _ => Repeat::Harmful,
+        };
         let signal = if signal == Signal::Kill { wire::Signal::Sigkill } else { wire::Signal::Sigterm };
-        let rpc = Rpc { timeout, ..rpc("SendSignal", json!({ "process": process, "signal": signal })) };
-        self.process_call(if is_harmless { rpc.harmless() } else { rpc }).await.map(drop)
+        let rpc = Rpc { timeout, repeat, ..rpc("SendSignal", json!({ "process": process, "signal": signal })) };
+        self.process_call(rpc).await.map(drop)
     }
 }

@@ -170,8 +170,7 @@ impl Provider for E2b {
 
     async fn delete_snapshot(&self, id: &str) -> Result<()> {
         let path = format!("/templates/{}", segment("The snapshot id", id)?);
-        // A second try would report as missing what the first had deleted.
-        let call = PlatformCall { repeat: Repeat::Harmful, ..PlatformCall::new(Method::DELETE, path) };
+        let call = PlatformCall { repeat: Repeat::Ends, ..PlatformCall::new(Method::DELETE, path) };
         self.platform.request(call).await.map(drop).map_err(|error| match error.status() {
             Some(404) => super::snapshot_not_found(id),
             _ => error,

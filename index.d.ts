@@ -154,6 +154,7 @@ declare class FileInfo extends Model {
     type: FileType;
     /** Bytes. */
     size: number;
+    /** Null in a sandbox's answers, as the `abx` CLI expects. */
     modified: Date | null;
 }
 declare class WatchEvent extends Model {

@@ -1,10 +1,10 @@
 // A sandbox on layers that the caller supplies, as the `abx` CLI's plugins and tests build one.
 import { sync } from "./bridge/call.js";
+import { checkKeys } from "./bridge/checks.js";
 import { host } from "./bridge/host.js";
 import { directLink, httpLayer, lifecycleLayer, linkLayer, ownClients, plain } from "./bridge/layers.js";
 import { native, type Sandbox } from "./bridge/native.js";
 import { codeLink } from "./code.js";
-import { refuseUnknown } from "./errors.js";
 import { SandboxInfo } from "./models.js";
 import type { SandboxParts } from "./sandbox-options.js";
 
@@ -24,8 +24,7 @@ export function assemble(parts: SandboxParts): Assembled {
   if (!parts?.info)
     throw new TypeError("new Sandbox needs info and its layers. Use Sandbox.create or Sandbox.connect.");
   const { http_client: client, envd_token: token, resolved_capabilities: resolved } = parts;
-  const unknown = Object.entries(parts).filter(([key]) => !PARTS.includes(key));
-  refuseUnknown(Object.fromEntries(unknown), PARTS.join(", "));
+  checkKeys({ ...parts }, PARTS);
   const info = parts.info instanceof SandboxInfo ? parts.info : new SandboxInfo(parts.info);
   const config = sync(() => native.validate("TransportConfig", plain(parts.config ?? {})));
   config.domain = parts.domain || config.domain;

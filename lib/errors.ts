@@ -199,12 +199,6 @@ export function exitCodeFor(error: unknown): number {
   return error instanceof QuotaExceededError ? 6 : 1;
 }
 
-/** @internal For the few options that never reach Rust. `rest` is what is left once the `known` are taken out. */
-export function refuseUnknown(rest: object, known: string): void {
-  const key = Object.entries(rest).find(([, value]) => value != null)?.[0];
-  if (key !== undefined) throw new TypeError(`Unknown option "${key}". The options are: ${known}.`);
-}
-
 /** An argument of the right type that cannot be used. */
 export class ValueError extends NamedError {}
 /** A model's field is missing or wrong. */

@@ -1,6 +1,6 @@
 import { sync } from "./bridge/call.js";
+import { checkKeys } from "./bridge/checks.js";
 import { type Columns, type Fields, native } from "./bridge/native.js";
-import { refuseUnknown } from "./errors.js";
 
 export const ProcessChunkType = { STDOUT: "stdout", STDERR: "stderr", EXIT: "exit" } as const;
 export type ProcessChunkType = (typeof ProcessChunkType)[keyof typeof ProcessChunkType];
@@ -55,8 +55,8 @@ export abstract class Model {
 
   /** Every field, keys and tokens included. */
   modelDump(options?: DumpOptions | null): Record<string, unknown> {
-    const { by_alias, exclude_none, ...rest } = options ?? {};
-    refuseUnknown(rest, "by_alias, exclude_none");
+    checkKeys(options, ["by_alias", "exclude_none"]);
+    const { by_alias, exclude_none } = options ?? {};
     const hasAliases = this instanceof SandboxInfo || this instanceof SandboxConfig;
     const aliases = new Map(by_alias && hasAliases ? native.aliases() : []);
     const entries = Object.getOwnPropertyNames(this).map((key) => [aliases.get(key) ?? key, (this as Fields)[key]]);
@@ -210,6 +210,7 @@ export class FileInfo extends Model {
   declare type: FileType;
   /** Bytes. */
   declare size: number;
+  /** Null in a sandbox's answers, as the `abx` CLI expects. */
   declare modified: Date | null;
 }
 

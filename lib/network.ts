@@ -90,7 +90,7 @@ export class NetworkModule {
     }
     const body = isWhole ? streamOf(content) : byteStream(content, init);
     const coding = headers.find(([name]) => name === "content-encoding")?.[1];
-    const isCompressed = coding === "gzip" || coding === "deflate";
+    const isCompressed = (coding === "gzip" || coding === "deflate") && !(isWhole && content.length === 0);
     return new Response(isCompressed ? body.pipeThrough(new DecompressionStream(coding)) : body, { status, headers });
   }
 }

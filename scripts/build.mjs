@@ -63,7 +63,7 @@ for (const name of readdirSync("dist")) if (/\.m?[jt]s$/.test(name)) rmSync(`dis
 const inputs = Object.fromEntries(Object.entries(ENTRIES).map(([name, path]) => [name, `${path}.js`]));
 // Each file costs an import a quarter of a millisecond, so the small ones that most entries share go together.
 const chunks = await bundleCode(inputs, (path) =>
-  /bridge.(call|content|handles|host)\.js$/.test(path) ? "bridge" : null,
+  /bridge.(call|checks|content|handles|host)\.js$/.test(path) ? "bridge" : null,
 );
 chunks.filter((chunk) => chunk.isEntry).forEach(writeWrapper);
 // Apart, so that what it shares with the entries is not one more file for them to load.

@@ -1,7 +1,7 @@
 // Packs the last build as a release is laid out: a main package with no binaries, and one for each platform.
 //   --prebuilt DIR  pack every platform, from DIR/PLATFORM, instead of this machine's from dist/
 //   --out DIR       where the tarballs go. Default: target/packages
-import { chmodSync, cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -65,4 +65,6 @@ function stageMain(platforms) {
 const platforms = flags.prebuilt ? Object.keys(TARGETS) : [thisPlatform()];
 const folders = [...platforms.map(stagePlatform), stageMain(platforms)];
 mkdirSync(flags.out, { recursive: true });
+// Or `*.tgz` would also match an older version.
+for (const name of readdirSync(flags.out)) if (/^abx-native-.*\.tgz$/.test(name)) rmSync(join(flags.out, name));
 run("npm", ["pack", "--loglevel=warn", "--pack-destination", flags.out, ...folders]);

@@ -144,6 +144,14 @@ for (const launcher of ["builtin", "bubblewrap"]) {
       expect([readdirSync(workDir), stored()]).toEqual([[], []]);
     });
 
+    test.for([
+      ["kill -TERM $$", "143\n"],
+      ["seq 10000000", "141\n"],
+    ])("wrapCommand's line exits as a shell's would, for %s", async ([command, said]) => {
+      const line = `{ ${open().backend.wrapCommand(command)} </dev/null; echo $? >&2; } | head -n 1`;
+      expect((await promisify(execFile)("/bin/sh", ["-c", line])).stderr).toBe(said);
+    });
+
     test("close ends everything, and can be repeated", async () => {
       const [{ backend }, { command, running, gone }] = [open(), sleeper()];
       const result = backend.execute(`setsid ${command} & wait`);
@@ -215,6 +223,11 @@ describe.skipIf(!linux)("choosing a backend", () => {
       enforced: false,
       detail: "no confinement (danger-full-access)",
     });
+  });
+
+  test("a misspelt ABX_LAUNCHER is an error, and no reason to run unconfined", () => {
+    setEnv({ ABX_LAUNCHER: "bwrap" });
+    expect(() => createSandboxBackend({ mode: "read-only", allowUnconfined: true })).toThrow("must be builtin or");
   });
 
   test.each([undefined, absent])("needs no bubblewrap", async (detect) => {

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Sandbox } from "abx-native";
 import * as entry from "abx-native/sandbox";
@@ -68,6 +68,14 @@ test("a subclass gets the defaults and its own settings, and its overrides are h
   expect(calls).toEqual(["cat 'it'\\''s'", ["a", "b"]]);
 });
 
+onLinux("readFile cannot read this process's descriptors", async () => {
+  const file = join(scratch(), "private");
+  writeFileSync(file, "secret");
+  const descriptor = openSync(file);
+  await expect(new LocalSandbox().readFile(`/dev/fd/${descriptor}`)).rejects.toThrow("readFile failed");
+  closeSync(descriptor);
+});
+
 onLinux("readFile gives what cat gives", async () => {
   const backend = new LocalSandbox({ workDir: scratch(), timeoutMs: 1000 });
   await backend.execute(
@@ -134,7 +142,7 @@ onLinux("a RemoteSandbox has its sandbox's variables, and reports its end", asyn
   setEnv({ ONLY_HERE: "1" });
   const sandbox = await Sandbox.create({ provider: "local", envs: { ONLY_THERE: "2" } });
   const backend = new RemoteSandbox(sandbox);
-  expect((await backend.execute("echo $ONLY_HERE $ONLY_THERE; pwd")).stdout).toBe("2\n/tmp\n");
+  expect((await backend.execute("echo $ONLY_HERE $ONLY_THERE; pwd")).stdout).toBe("2\n/home/user\n");
   await Sandbox.killById(sandbox.id, { provider: "local" });
   expect(await backend.execute("true")).toMatchObject({
     exitCode: 1,

@@ -153,3 +153,11 @@ localTest("an excluded file need not be readable", async ({ files, commands, dir
   await files.downloadDir(dir, local, { exclude: ["*.key"] });
   expect(readdirSync(local)).toEqual(["open"]);
 });
+
+test("a second name for a link, and a time before 1970, come down as they are", async ({ files, commands, dir }) => {
+  const local = scratch();
+  await commands.run("touch -d 1960-01-01T00:00:00Z old; ln -s nowhere a; ln -P a b", { cwd: dir });
+  await files.downloadDir(dir, local);
+  expect(execSync("readlink a b", { cwd: local, encoding: "utf8" })).toBe("nowhere\nnowhere\n");
+  expect(statSync(`${local}/old`).mtime).toEqual(new Date("1960-01-01T00:00:00Z"));
+});

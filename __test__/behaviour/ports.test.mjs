@@ -47,6 +47,12 @@ localTest("fetch reaches a server inside, and gives any status", async ({ sandbo
   expect(await failure(network.fetch(3001))).toBeInstanceOf(ConnectionError_);
 });
 
+localTest("fetch reads an empty body that is labelled as gzip", async ({ sandbox: { network }, commands }) => {
+  const app = `http.createServer((_, reply) => reply.setHeader("content-encoding", "gzip").end()).listen(3002)`;
+  await network.waitForPort(3002, { process: await commands.start(["node", "-e", app]) });
+  expect(await (await network.fetch(3002)).text()).toBe("");
+});
+
 localTest("fetch types a body, decodes gzip, and keeps the server's own 502 whole", async ({ sandbox, commands }) => {
   const app = `require("http").createServer((request, response) => {
     response.writeHead(502, { "content-type": "application/json", "content-encoding": "gzip" });

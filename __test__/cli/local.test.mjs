@@ -292,6 +292,8 @@ test("doctor tries the launchers, and says where each setting came from without 
   expect(text.stdout).toContain("--provider local");
   expect(json.stdout + text.stdout).not.toContain("very-secret-key");
   expect((await abx(["doctor", "--provider", "e2b"])).code).toBe(1);
+  const misspelt = await abx(["doctor", "--provider", "local"], { env: { ABX_LAUNCHER: "bwrap" } });
+  expect(misspelt).toMatchObject({ code: 1, stdout: expect.stringContaining("must be builtin or bubblewrap") });
 });
 
 test("kill --all ends every sandbox", async () => {

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { captureArtifact, Scorers } from "abx-native/eval";
+import { captureArtifact, Eval, Scorers } from "abx-native/eval";
 import { LinuxSandbox, LocalSandbox } from "abx-native/sandbox";
 import { expect, test } from "vitest";
 import { closing, scratch } from "../backends/support.mjs";
@@ -33,6 +33,23 @@ test("verifyGate says why it failed, and runs nothing outside the repository", a
   });
 });
 
+test("a command that could not be run is no verdict, so a resumed run scores it again", async () => {
+  const [workDir, path] = [`${scratch()}/later`, `${scratch()}/run.jsonl`];
+  const options = { repoDir: ".", failToPass: [], passToPass: [], command: () => "true" };
+  const scorers = [Scorers.verifyGate({ ...options, sandbox: new LocalSandbox({ workDir }) })];
+  async function score() {
+    const evaluation = Eval.create({ name: "outage", dataset: [{ input: "x" }], agent: () => "", scorers });
+    const { rows } = await evaluation.run({
+      progress: false,
+      persist: { path, key: (row) => row.input, resume: true },
+    });
+    return rows[0].scores[0];
+  }
+  expect(await score()).toMatchObject({ score: 0, reason: expect.stringMatching(/^verify_gate_not_run: .*later/) });
+  await new LocalSandbox().execute(`mkdir '${workDir}'`);
+  expect((await score()).score).toBe(1);
+});
+
 test("verifyGate ignores CDPATH", async () => {
   const [local, elsewhere] = [new LocalSandbox({ workDir: scratch() }), scratch()];
   await local.execute(`mkdir repo '${elsewhere}/repo' && touch repo/here`);
@@ -41,7 +58,8 @@ test("verifyGate ignores CDPATH", async () => {
 });
 
 test.each([
-  [{ timeoutMs: 50 }, "sleep 30", /^exit=\d+ .*timed out/],
+  [{ timeoutMs: 50 }, "echo warn >&2; sleep 30", /^exit=124 .*timed out/],
+  [{ maxOutputBytes: 9 }, "echo warn >&2; printf %099d 0", /^exit=1 .*maxOutputBytes/],
   [{ maxOutputBytes: 9 }, "printf %099d 0; false", /^exit=\d+ .*maxOutputBytes/],
 ])("verifyGate names the limit in %j", async (limit, line, reason) => {
   const sandbox = new LocalSandbox(limit);

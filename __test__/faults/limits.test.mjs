@@ -138,6 +138,28 @@ describe("a full disk", () => {
   const unshare = ["unshare", process.getuid() === 0 ? "-m" : "-rm"];
   const canMount = spawnSync(unshare[0], [unshare[1], "true"]).status === 0;
 
+  test.skipIf(!canMount)(
+    "that fills while a folder is unpacked keeps the old file, and no part of a new one",
+    async () => {
+      const small = scratch();
+      const under = [...unshare, "sh", "-c", 'mount -t tmpfs -o size=5m small "$0" && exec "$@"', small];
+      const fill = async (small) => {
+        const fs = require("node:fs");
+        const sandbox = await require("abx-native").Sandbox.create({ provider: "local", timeout: 20 });
+        const { files } = sandbox;
+        await files.write("folder/big", Buffer.alloc(3e6, 1));
+        const attempt = () => files.downloadDir("folder", small).catch((error) => [error.name, fs.readdirSync(small)]);
+        const fresh = await attempt();
+        fs.writeFileSync(`${small}/big`, "old");
+        const result = [fresh, await attempt(), fs.readFileSync(`${small}/big`, "utf8")];
+        await sandbox.kill();
+        return result;
+      };
+      const { result } = await inNewProcess(fill, small, { under });
+      expect(result).toEqual([["FileOperationError", []], ["FileOperationError", ["big"]], "old"]);
+    },
+  );
+
   test.skipIf(!canMount)("is a typed error on either side, and loses nothing", async () => {
     const [small, large] = [scratch(), scratch()];
     const under = [...unshare, "sh", "-c", 'mount -t tmpfs -o size=1m small "$0" && exec "$@"', small];

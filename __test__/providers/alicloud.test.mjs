@@ -28,6 +28,14 @@ test("list pages to the end, and filters by metadata", async () => {
   expect(await Sandbox.list(options), "from a server that ignores the offset").toHaveLength(100);
 });
 
+test("a listing with a depth asks for each folder, since envd may ignore the depth", async () => {
+  const { server, create } = await alicloud();
+  const below = (path) => ({ entries: [{ path: `${path}/d`, type: "FILE_TYPE_DIRECTORY" }, { path: `${path}/f` }] });
+  server.on("POST /filesystem.Filesystem/ListDir", ({ body }) => ({ json: below(JSON.parse(body).path) }));
+  const entries = await (await create()).files.list("/a", { depth: 2 });
+  expect(entries.map(({ path }) => path)).toEqual(["/a/d", "/a/f", "/a/d/d", "/a/d/f"]);
+});
+
 test("what it lacks is refused by name", async () => {
   const { create, options } = await alicloud();
   const sandbox = await create();

@@ -1,4 +1,4 @@
-import { AMOUNT, check, checkFields, checkOptions, NAME, oneOf, required, STRING } from "./checks.js";
+import { AMOUNT, check, checkFields, checkOptions, NAME, oneOf, required, STRING } from "../bridge/checks.js";
 import { type Job, native } from "./native.js";
 import { guardOf, quote, quotePath } from "./shell.js";
 
@@ -33,6 +33,8 @@ export interface ExecuteResult {
   timedOut: boolean;
   /** The command's own exit code; null if it was killed or never started. Your own backend may leave it out. */
   rawExitCode?: number | null;
+  /** Set only if the command could not be started or followed to its end, which says nothing of the command. */
+  failure?: string;
 }
 
 /** @internal */
@@ -127,9 +129,14 @@ export abstract class SandboxBackend {
 const TOO_LARGE = "the output is larger than maxOutputBytes";
 
 /** @internal Why a command gave no usable output. */
-export function problemOf({ stdout, stderr, exitCode, rawExitCode, timedOut }: ExecuteResult): string {
-  if (timedOut) return "the command timed out; raise timeoutMs";
-  return stdout.endsWith(TRUNCATED) ? TOO_LARGE : stderr || `exit ${rawExitCode ?? exitCode}`;
+export function problemOf(result: ExecuteResult): string {
+  return limitOf(result) ?? (result.stderr || `exit ${result.rawExitCode ?? result.exitCode}`);
+}
+
+/** @internal The limit that stopped a command, if one did. */
+export function limitOf({ stdout, stderr, timedOut }: ExecuteResult): string | undefined {
+  if (timedOut) return "the command timed out; raise the backend's timeoutMs";
+  return stdout.endsWith(TRUNCATED) || stderr.endsWith(TRUNCATED) ? TOO_LARGE : undefined;
 }
 
 /** @internal All that a command printed, or an error. */

@@ -2,7 +2,7 @@
 import { sync } from "../bridge/call.js";
 import { EXECUTABLE } from "../bridge/binaries.js";
 import { LIMIT_RULES } from "./backend.js";
-import { ANYTHING, BOOLEAN, checkOptions, FUNCTION } from "./checks.js";
+import { ANYTHING, BOOLEAN, checkOptions, FUNCTION } from "../bridge/checks.js";
 import { SandboxNotAvailableError } from "./errors.js";
 import { LinuxSandbox, type LinuxSandboxOptions, MODE, type SandboxMode } from "./linux.js";
 import { LocalSandbox } from "./local.js";

@@ -11,7 +11,7 @@ import {
   type SandboxConfig,
   settingsOf,
 } from "./backend.js";
-import { ANYTHING, BOOLEAN, check, checkOptions, OBJECT, oneOf, required, rule, STRING } from "./checks.js";
+import { ANYTHING, BOOLEAN, check, checkOptions, OBJECT, oneOf, required, rule, STRING } from "../bridge/checks.js";
 import { SandboxNotAvailableError } from "./errors.js";
 import { LocalSandbox } from "./local.js";
 import { type Confinement, native } from "./native.js";

@@ -12,7 +12,7 @@ import {
   type SandboxConfig,
   settingsOf,
 } from "./backend.js";
-import { checkOptions } from "./checks.js";
+import { checkOptions } from "../bridge/checks.js";
 import { native } from "./native.js";
 
 /** Runs commands on this machine, unconfined: for code that you trust. What a command leaves running is killed. */
@@ -64,6 +64,8 @@ const MAX_DIRECT_BYTES = 64 << 20;
  * that needs the time limit, and one with no size, such as `/proc/self/environ`, whose reader matters.
  */
 async function ordinaryFile(path: string, cap: number): Promise<string | undefined> {
+  // There, a name such as /dev/stdin means this process's, and not the command's.
+  if (/^\/(dev|proc)\//.test(resolve(path))) return undefined;
   try {
     const info = await stat(path);
     if (!info.isFile() || info.size === 0 || info.size > Math.min(cap, MAX_DIRECT_BYTES)) return undefined;

@@ -15,7 +15,6 @@ export const native = addon as unknown as {
   executeOnHost(job: Job, variables: string, policy: string): Pending<ExecuteResult>;
   executeInSandbox(job: Job, commands: Commands): Pending<ExecuteResult>;
   truncateOutput(text: string, cap: number): string;
-  checkKeys(name: string, options: unknown, known: string[]): void;
   Confinement: {
     new (hostEnv: NodeJS.ProcessEnv, executable: string, workspace: object): Confinement;
     probe(hostEnv: NodeJS.ProcessEnv, executable: string): string | null;

@@ -11,7 +11,7 @@ import {
   type SandboxConfig,
   settingsOf,
 } from "./backend.js";
-import { checkOptions } from "./checks.js";
+import { checkOptions } from "../bridge/checks.js";
 import { native } from "./native.js";
 
 /** A `Sandbox` from `abx-native`, of any provider. */
@@ -20,7 +20,10 @@ export interface WrappedSandbox {
   readonly files: { write(path: string, content: string | Buffer): Promise<unknown> };
 }
 
-/** A `Sandbox` as a backend. It stays yours to kill, and commands get its variables, never this process's. */
+/**
+ * A `Sandbox` as a backend, whose `workDir` defaults to `/home/user`. It stays yours to kill, and commands get its
+ * variables, never this process's.
+ */
 export class RemoteSandbox<Wrapped extends WrappedSandbox = WrappedSandbox> extends SandboxBackend {
   readonly #commands: Commands;
 
@@ -29,7 +32,7 @@ export class RemoteSandbox<Wrapped extends WrappedSandbox = WrappedSandbox> exte
     config: Omit<SandboxConfig, "env"> = {},
   ) {
     if (new.target === RemoteSandbox) checkOptions(config, LIMIT_RULES);
-    super(config);
+    super({ ...config, workDir: config?.workDir ?? "/home/user" });
     const commands = commandHandles.get(sandbox?.commands);
     if (!commands) throw new TypeError("sandbox must be a Sandbox, such as `await Sandbox.create()` gives");
     if (!posix.isAbsolute(settingsOf(this.config).workDir))
@@ -37,7 +40,7 @@ export class RemoteSandbox<Wrapped extends WrappedSandbox = WrappedSandbox> exte
     this.#commands = commands;
   }
 
-  /** If the sandbox cannot be reached, `exitCode` is 1, `rawExitCode` is null, and `stderr` says why. */
+  /** If the sandbox cannot be reached, `exitCode` is 1, `rawExitCode` is null, and `failure` says why. */
   async execute(command: string, options?: ExecuteOptions): Promise<ExecuteResult> {
     return await call(() => native.executeInSandbox(jobOf(command, this.config, options), this.#commands));
   }

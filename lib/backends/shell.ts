@@ -1,5 +1,5 @@
 // Users' text in a command line, where it must stay text.
-import { check, required, STRING } from "./checks.js";
+import { check, required, STRING } from "../bridge/checks.js";
 
 export function quote(text: string): string {
   return `'${text.replaceAll("'", "'\\''")}'`;

@@ -262,6 +262,7 @@ interface Addon {
   decodeFrame(bytes: unknown): Fields | null;
   decodeBytes(bytes: unknown, encoding: unknown): string;
   rpcError(rpcPath: unknown, status: number, body: unknown): Failure;
+  checkKeys(name: string, options: unknown, known: string[]): void;
   silenceGrace(): number;
   parseFileInfo(entry: unknown): Fields;
   unwrapEntry(reply: unknown): Fields;

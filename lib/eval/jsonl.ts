@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
-import { BOOLEAN, checkOptions, FUNCTION } from "../backends/checks.js";
+import { BOOLEAN, checkOptions, FUNCTION } from "../bridge/checks.js";
 
 export class JsonlParseError extends Error {
   override readonly name = "JsonlParseError";

@@ -1,5 +1,5 @@
 // The scorers that ask a model, at the cost of a call for each row.
-import { checkOptions, FUNCTION, NUMBER, STRING } from "../backends/checks.js";
+import { checkOptions, FUNCTION, NUMBER, STRING } from "../bridge/checks.js";
 import { call, sync } from "../bridge/call.js";
 import { host } from "../bridge/host.js";
 import { messageOf } from "./failures.js";

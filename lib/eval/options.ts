@@ -11,7 +11,7 @@ import {
   required,
   rule,
   STRING,
-} from "../backends/checks.js";
+} from "../bridge/checks.js";
 import { isAgent } from "./row.js";
 import type { Dataset, DatasetEntry, EvalOptions, EvalRunOptions, NamedScorer } from "./types.js";
 

@@ -1,6 +1,6 @@
 // Grading and collecting the work that an agent did in a repository.
-import { type ExecuteResult, outputOf, problemOf } from "../backends/backend.js";
-import { checkOptions, FUNCTION, NAME, required, rule } from "../backends/checks.js";
+import { type ExecuteResult, limitOf, outputOf } from "../backends/backend.js";
+import { checkOptions, FUNCTION, NAME, required, rule } from "../bridge/checks.js";
 import { LocalSandbox } from "../backends/local.js";
 import { quotePath } from "../backends/shell.js";
 import { zero } from "./text-scorers.js";
@@ -28,7 +28,10 @@ export interface Artifact {
   applies: boolean;
 }
 
-const BACKEND = rule("a SandboxBackend", (value) => typeof (value as Executor).execute === "function");
+const BACKEND = rule(
+  "a SandboxBackend, such as `new RemoteSandbox(sandbox)`",
+  (value) => typeof (value as Executor).execute === "function",
+);
 const TESTS = required(rule("an array", Array.isArray));
 const SHOWN_STDERR = 200;
 
@@ -43,7 +46,7 @@ export function verifyGate(options: VerifyGateOptions): NamedScorer<Promise<Scor
     // After a failed `cd`, the `b` of `a || b` or `a; b` would run elsewhere, and might pass.
     const grouped = /[;&|\n]/.test(line) ? `{ ${line}\n}` : line;
     const result = await sandbox.execute(`cd ${quotePath("repoDir", anchored(options.repoDir))} && ${grouped}`);
-    return result.exitCode === 0 ? { score: 1 } : zero(`exit=${result.exitCode} ${complaintOf(result)}`.trim());
+    return result.exitCode === 0 ? { score: 1 } : zero(reasonOf(result));
   };
   return { name: "verify-gate", score };
 }
@@ -53,11 +56,10 @@ function anchored(path: string): string {
   return /^\.{0,2}(\/|$)/.test(path) ? path : `./${path}`;
 }
 
-/** Its stderr, or else the limit that stopped it. */
-function complaintOf(result: ExecuteResult): string {
-  const problem = result.stderr || problemOf(result);
-  // A bare exit code is in the reason already.
-  return !result.stderr && problem.startsWith("exit ") ? "" : problem.slice(0, SHOWN_STDERR);
+function reasonOf(result: ExecuteResult): string {
+  if (result.failure) return `verify_gate_not_run: ${result.failure}`;
+  const said = [limitOf(result), result.stderr.slice(0, SHOWN_STDERR)].filter(Boolean).join(": ");
+  return `exit=${result.exitCode} ${said}`.trim();
 }
 
 /** The unstaged changes to tracked files. It rejects if git fails, or the diff is larger than `maxOutputBytes`. */

@@ -8,7 +8,7 @@ type Scores = EvalRowResult["scores"];
 
 const PASS_MARK = 0.5;
 /** Reasons which say that the scorer failed, and nothing of the output. */
-const NO_VERDICT = /^(scorer_threw|judge_run_failed|judge_threw)\b/;
+const NO_VERDICT = /^(scorer_threw|judge_run_failed|judge_threw|verify_gate_not_run)\b/;
 const POSITIONAL_NAME = /^scorer-\d+$/;
 
 export function isAgent(value: unknown): value is EvalAgent {

@@ -1,6 +1,6 @@
 // The scorers that are offline and deterministic.
 import { types } from "node:util";
-import { AMOUNT, BOOLEAN, check, checkOptions, NUMBER, required, rule } from "../backends/checks.js";
+import { AMOUNT, BOOLEAN, check, checkOptions, NUMBER, required, rule } from "../bridge/checks.js";
 import { editDistance } from "./edit-distance.js";
 import { messageOf } from "./failures.js";
 import type { NamedScorer, Score } from "./types.js";

@@ -1,4 +1,4 @@
-import { check, checkOptions, NUMBER, OBJECT, required } from "../backends/checks.js";
+import { check, checkOptions, NUMBER, OBJECT, required } from "../bridge/checks.js";
 import type { EvalRun } from "./types.js";
 
 /** @internal What a sum of scores may be off by: ten of 0.8 have a mean just under 0.8. */

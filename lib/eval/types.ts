@@ -114,6 +114,7 @@ export interface EvalAggregate {
   errorRows: number;
   durationMsP50: number;
   durationMsP95: number;
+  /** This and `tokensOutTotal` are always 0: an agent's result does not report tokens. */
   tokensInTotal: number;
   tokensOutTotal: number;
   /** Only these leave out the rows with an `error`. */

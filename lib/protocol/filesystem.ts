@@ -1,7 +1,7 @@
 import { call } from "../bridge/call.js";
+import { checkKeys } from "../bridge/checks.js";
 import { type Content, sending } from "../bridge/content.js";
 import { methodsOf, ownProtocols } from "../bridge/layers.js";
-import { refuseUnknown } from "../errors.js";
 import type { EnvdToken, Layer } from "../layer-types.js";
 import { adopt, FileInfo, toFileInfos, toWatchEvents, type WatchEvent } from "../models.js";
 import { nativeSource, readerOf, type StreamReader } from "../stream-reader.js";
@@ -60,8 +60,8 @@ export class FilesystemProtocol {
     envd_token: EnvdToken,
     options: { old_path: string; new_path: string },
   ): Promise<void> {
-    const { old_path, new_path, ...rest } = { ...options };
-    refuseUnknown(rest, "old_path, new_path");
+    checkKeys(options, ["old_path", "new_path"]);
+    const { old_path, new_path } = { ...options };
     await this.move(envd_url, envd_token, { source: old_path, destination: new_path });
   }
 

@@ -1,7 +1,7 @@
 import { call } from "../bridge/call.js";
+import { checkKeys } from "../bridge/checks.js";
 import { httpLayer, methodsOf, ownProtocols, plain } from "../bridge/layers.js";
 import { native, type Platform, type Templates } from "../bridge/native.js";
-import { refuseUnknown } from "../errors.js";
 import type { Layer } from "../layer-types.js";
 import { adopt, type SandboxConfig, SandboxInfo, type SandboxStatus } from "../models.js";
 
@@ -21,8 +21,8 @@ export class SandboxProtocol {
 
   /** Under `unknownIfAbsent`, an absent `region` is `""` and an absent `timeout` 0. */
   constructor(http_client: Layer, options?: { unknownIfAbsent?: boolean } | null) {
-    const { unknownIfAbsent = false, ...rest } = options ?? {};
-    refuseUnknown(rest, "unknownIfAbsent");
+    checkKeys(options, ["unknownIfAbsent"]);
+    const unknownIfAbsent = options?.unknownIfAbsent ?? false;
     this._client = http_client;
     this._unknownIfAbsent = unknownIfAbsent;
     ownProtocols.add(this, { client: http_client, unknownIfAbsent }, METHODS);

@@ -35,8 +35,10 @@ impl Confinement {
     /// Why this machine cannot confine, or null.
     #[napi(catch_unwind)]
     pub fn probe(host_env: Unknown, executable: String) -> Result<Option<String>> {
-        let probed = abx_backend::Confinement::probe(&arg("env", host_env)?, executable.into());
-        Ok(probed.err().map(|error| error.to_string()))
+        match abx_backend::Confinement::probe(&arg("env", host_env)?, executable.into()) {
+            Err(bad_setting) if matches!(bad_setting.kind, abx_client::Kind::Value) => Err(bad_setting).or_throw(),
+            probed => Ok(probed.err().map(|error| error.to_string())),
+        }
     }
 
     #[napi(catch_unwind)]

@@ -12,7 +12,7 @@ use napi_derive::napi;
 use crate::{
     api::Commands,
     bridge::{Promise, promise},
-    convert::{Js, Options, OrThrow, Text, arg},
+    convert::{Js, OrThrow, Text},
 };
 
 /// The command, its folder, its time limit in milliseconds and its output's in bytes. JS has checked the numbers.
@@ -31,6 +31,7 @@ fn result(outcome: Outcome) -> abx_client::Result<Js> {
         ("exitCode", Some(Js::of(exit_code))),
         ("timedOut", Some(Js::of(outcome.timed_out))),
         ("rawExitCode", Some(Js::of(outcome.raw_exit_code))),
+        ("failure", outcome.failure.map(Js::of)),
     ]))
 }
 
@@ -59,14 +60,4 @@ pub fn execute_in_sandbox(env: &Env, request: JobArg, commands: &Commands) -> Re
 #[napi(catch_unwind)]
 pub fn truncate_output(text: String, cap: f64) -> Text {
     Text::new(abx_backend::truncate(text.into(), cap as usize))
-}
-
-/// Refuses an unknown key, as every other call does, in options whose values only JS reads.
-#[napi(catch_unwind)]
-pub fn check_keys(name: String, options: Unknown, known: Unknown) -> Result<()> {
-    let known: Vec<String> = arg("known", known)?;
-    Options::read(&name, options, |options| {
-        known.iter().for_each(|key| _ = options.raw(key));
-        Ok(())
-    })
 }

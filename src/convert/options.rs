@@ -2,6 +2,7 @@
 
 use abx_client::Kind;
 use napi::bindgen_prelude::*;
+use napi_derive::napi;
 
 use super::{
     Arg, OrThrow,
@@ -73,4 +74,14 @@ impl<'env> Options<'env> {
             _ => format!("Unknown option \"{key}\". The options are: {}.", self.known.join(", ")),
         }
     }
+}
+
+/// Refuses an unknown key, as every other call does, in options whose values only JS reads.
+#[napi(catch_unwind)]
+pub fn check_keys(name: String, options: Unknown, known: Unknown) -> Result<()> {
+    let known: Vec<String> = super::arg("known", known)?;
+    Options::read(&name, options, |options| {
+        known.iter().for_each(|key| _ = options.raw(key));
+        Ok(())
+    })
 }

@@ -11,5 +11,5 @@ pub mod sandbox;
 pub use abx_confine::Workspace;
 pub use confined::Confinement;
 pub use env::EnvPolicy;
-pub use once::{ONCE_COMMAND, once_arguments, run_once};
+pub use once::{ONCE_COMMAND, once_arguments, start_once};
 pub use outcome::{Job, Outcome, truncate};

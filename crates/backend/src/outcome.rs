@@ -25,6 +25,8 @@ pub struct Outcome {
     /// Set only if the command exited by itself, within its limits.
     pub raw_exit_code: Option<i32>,
     pub timed_out: bool,
+    /// Why the command could not be started, or followed to its end.
+    pub failure: Option<String>,
 }
 
 impl Outcome {
@@ -32,13 +34,12 @@ impl Outcome {
         if self.timed_out { 124 } else { i32::from(self.raw_exit_code != Some(0)) }
     }
 
-    /// The command could not be started, or followed to its end.
     pub(crate) fn failed(mut self, problem: impl Display) -> Self {
         if !self.stderr.is_empty() && !self.stderr.ends_with(b"\n") {
             self.stderr.push(b'\n');
         }
         self.stderr.extend(format!("{problem}\n").bytes());
-        self
+        Self { failure: Some(problem.to_string()), ..self }
     }
 
     pub(crate) fn overflows(&self, cap: usize) -> bool {

@@ -18,15 +18,19 @@ use crate::{args::Cli, context::Context, output::Printer};
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == abx_backend::ONCE_COMMAND) {
-        abx_backend::run_once();
+        return finish(run_wrapped(), Printer { json: false });
     }
     // SAFETY: nothing has run yet, so there is one thread.
     unsafe { signals::follow_parent() };
     let cli = Cli::try_parse().unwrap_or_else(|usage| exit_for_usage(&usage));
     let printer = Printer { json: cli.json };
+    finish(run(cli, printer), printer)
+}
+
+fn finish(work: impl Future<Output = abx_client::Result<u8>>, printer: Printer) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::internal);
     let outcome = runtime.and_then(|runtime| {
-        let outcome = runtime.block_on(run(cli, printer));
+        let outcome = runtime.block_on(work);
         // A thread may be reading stdin, which need never end.
         runtime.shutdown_background();
         outcome
@@ -50,6 +54,13 @@ async fn run(cli: Cli, printer: Printer) -> abx_client::Result<u8> {
         signals::die_of(number);
     }
     outcome.unwrap_or_else(|| Err(Error::internal("the thread that listens for signals ended")))
+}
+
+/// A line from `LinuxSandbox.wrapCommand`.
+async fn run_wrapped() -> abx_client::Result<u8> {
+    let (confinement, process) = abx_backend::start_once(stdio::stdin_body(true).await?).await?;
+    let code = stdio::relay(&process).await;
+    confinement.close().await.and(code)
 }
 
 fn exit_code_for(error: &Error) -> u8 {

@@ -1,5 +1,6 @@
 //! Local sandboxes: what one may see, the launchers that enforce it, its supervisor and the state folder.
 
+pub mod allow;
 mod error;
 #[cfg(target_os = "linux")]
 mod linux;

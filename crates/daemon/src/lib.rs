@@ -41,7 +41,6 @@ struct Daemon {
     processes: process::Table,
     watchers: fs::Watchers,
     meter: metrics::Meter,
-    idle_connections: gateway::Idle,
 }
 
 /// How long to wait for descriptors or memory to come free when a connection cannot be accepted.
@@ -57,7 +56,6 @@ pub fn serve(listener: UnixListener, settings: Settings) -> io::Result<()> {
         processes: Default::default(),
         watchers: Default::default(),
         meter: Default::default(),
-        idle_connections: Default::default(),
     }));
     LocalSet::new().block_on(&runtime, async {
         let listener = tokio::net::UnixListener::from_std(listener)?;

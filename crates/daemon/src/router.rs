@@ -12,9 +12,9 @@ use crate::{
 
 pub async fn route(daemon: &'static Daemon, mut request: Request) -> Response {
     if gateway::is_for_another_port(&request) {
-        return gateway::forward(&daemon.idle_connections, request).await;
+        return gateway::forward(request).await;
     }
-    let Daemon { settings, processes, watchers, meter, .. } = daemon;
+    let Daemon { settings, processes, watchers, meter } = daemon;
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let response = match (method, uri.path()) {
         (Method::POST, "/files") => return plain(files::upload(settings, request).await),

@@ -6,6 +6,7 @@ use abx_client::{
     Host, Kind, Result, Seconds,
     auth::{API_KEY, bearer_key, header_value},
     config::TransportConfig,
+    http::retry_after,
     limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
     transport::{Body, Network, Request, Response, Transport},
 };
@@ -82,8 +83,4 @@ impl Service {
         let said = self.key.as_ref().map_or_else(|| said.into(), |key| said.replace(key, "[redacted]"));
         said.chars().take(SHOWN_CHARACTERS).collect()
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    Duration::try_from_secs_f64(headers.get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?).ok()
 }

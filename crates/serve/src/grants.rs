@@ -1,8 +1,8 @@
 //! What a sandbox is given of the host, and whether one set of grants lies within another.
 
-use std::{io, net::IpAddr};
+use std::io;
 
-use abx_confine::{Mount, Network};
+use abx_confine::{Mount, Network, allow::AllowList};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,18 +61,6 @@ pub fn reaches(network: &Network, entry: &str) -> bool {
         Network::Host => return true,
         Network::Allow(granted) => granted,
     };
-    let (host, port) = split(entry);
-    granted.iter().map(|entry| split(entry)).any(|(granted_host, granted_port)| {
-        let under = |suffix| host.ends_with(suffix) && host.parse::<IpAddr>().is_err();
-        (granted_port.is_none() || granted_port == port)
-            && (granted_host == host || granted_host.strip_prefix('*').is_some_and(under))
-    })
-}
-
-fn split(entry: &str) -> (String, Option<&str>) {
-    let (host, port) = match entry.rsplit_once(':') {
-        Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
-        _ => (entry, None),
-    };
-    (host.trim_matches(['[', ']']).trim_end_matches('.').to_ascii_lowercase(), port)
+    let parsed = AllowList::parse(granted).and_then(|granted| Ok((granted, AllowList::parse(&[entry.into()])?)));
+    parsed.is_ok_and(|(granted, entry)| granted.covers(&entry))
 }

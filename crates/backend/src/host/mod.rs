@@ -49,7 +49,7 @@ async fn run(job: &Job, env: Vec<(String, String)>) -> io::Result<Outcome> {
         family.kill().await?;
     }
     let (stdout, stderr) = (stdout.finish().await?, stderr.finish().await?);
-    Ok(Outcome { stdout, stderr, raw_exit_code: exit.flatten(), timed_out }.within(cap))
+    Ok(Outcome { stdout, stderr, raw_exit_code: exit.flatten(), timed_out, failure: None }.within(cap))
 }
 
 /// Reads one byte past the cap, which tells an overflow from an exact fit.

@@ -19,7 +19,7 @@ const SECRETS: [&str; 3] = ["api_key", "access_key_id", "access_key_secret"];
 /// Sends nothing to a cloud. It fails only if the provider that would be used is not usable.
 pub async fn doctor(context: &Context) -> Result<u8> {
     let mut launchers = Vec::new();
-    for launcher in ["builtin", "bubblewrap"] {
+    for launcher in context.host.var("ABX_LAUNCHER").map_or(vec!["builtin", "bubblewrap"], |only| vec![only]) {
         launchers.push(check(launcher, try_launcher(context, launcher).await));
     }
     let with = |id: ProviderId| Context { provider: Some(id.as_str().into()), ..context.clone() };

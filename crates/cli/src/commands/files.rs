@@ -1,10 +1,6 @@
 //! `sandbox files`.
 
-use abx_client::{
-    Kind, Result,
-    model::{FileInfo, FileType},
-    providers::ProviderId,
-};
+use abx_client::{Kind, Result, model::FileInfo};
 use globset::GlobBuilder;
 use serde_json::json;
 
@@ -22,7 +18,7 @@ pub async fn files(context: &Context, command: FilesCommand) -> Result<()> {
     let done = async |json, text: String| context.printer.result(&json, || printable(&text)).await;
     match command {
         FilesCommand::List { id, path, recursive } => {
-            let entries = walk(context, &id, &path, if recursive { MAX_DEPTH } else { 1 }).await?;
+            let entries = context.connect(&id).await?.files.list(&path, if recursive { MAX_DEPTH } else { 1 }).await?;
             show(context, entries, recursive).await
         }
         FilesCommand::Search { place: Place { id, path }, pattern, max_depth } => {
@@ -33,7 +29,7 @@ pub async fn files(context: &Context, command: FilesCommand) -> Result<()> {
                 .build()
                 .map_err(|error| Kind::Value.error(error.to_string()))?
                 .compile_matcher();
-            let mut entries = walk(context, &id, &path, max_depth).await?;
+            let mut entries = context.connect(&id).await?.files.list(&path, max_depth).await?;
             entries.retain(|entry| glob.is_match(&entry.path));
             show(context, entries, true).await
         }
@@ -73,22 +69,6 @@ pub async fn files(context: &Context, command: FilesCommand) -> Result<()> {
                 .await
         }
     }
-}
-
-async fn walk(context: &Context, id: &str, path: &str, depth: u32) -> Result<Vec<FileInfo>> {
-    let sandbox = context.connect(id).await?;
-    if context.open()?.id() != ProviderId::Alicloud {
-        return sandbox.files.list(path, depth).await;
-    }
-    // Alibaba's envd is not known to take a depth.
-    let (mut entries, mut folders) = (Vec::new(), vec![(path.to_owned(), 1)]);
-    while let Some((folder, level)) = folders.pop() {
-        let listed = sandbox.files.list(&folder, 1).await?;
-        let inner = listed.iter().filter(|entry| entry.r#type == FileType::Directory && level < depth);
-        folders.extend(inner.rev().map(|entry| (entry.path.clone(), level + 1)));
-        entries.extend(listed);
-    }
-    Ok(entries)
 }
 
 /// Entries from several folders are told apart by their paths.

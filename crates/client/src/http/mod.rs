@@ -20,7 +20,7 @@ use http::{HeaderMap, Method, header::CONTENT_TYPE};
 pub use json::json_object;
 pub(crate) use json::{is_too_dense, not_json};
 pub use multipart::Part;
-pub use retry::{Repeat, Retry};
+pub use retry::{Repeat, Retry, retry_after};
 use serde_json::Value;
 pub use status::rpc_error;
 pub(crate) use status::{envd_status_error, refuse_disguised_error};

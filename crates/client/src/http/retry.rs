@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use http::header::RETRY_AFTER;
+use http::{HeaderMap, header::RETRY_AFTER};
 use jiff::{Timestamp, fmt::rfc2822};
 
-use super::Reply;
 use crate::{Error, config::TransportConfig, transport::Fault};
 
 /// The most that one call waits between its attempts, in all.
@@ -69,7 +68,7 @@ impl Attempts {
 
     /// How long to wait before trying again, or `None` to give up.
     pub fn after(&mut self, error: &Error) -> Option<Duration> {
-        let asked = error.reply().and_then(retry_after);
+        let asked = error.reply().and_then(|reply| retry_after(&reply.headers));
         let harmless = matches!(self.repeat, Repeat::Harmless | Repeat::Ends);
         let worth_it = match (error.fault(), error.reply()) {
             // Nothing was sent. Only a certificate's failure has advice, and it would fail again.
@@ -96,8 +95,8 @@ impl Attempts {
 }
 
 /// Seconds, or a date.
-fn retry_after(reply: &Reply) -> Option<Duration> {
-    let text = reply.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     let until = || Some(rfc2822::parse(text).ok()?.timestamp().duration_since(Timestamp::now()).as_secs_f64().max(0.0));
     Duration::try_from_secs_f64(text.parse().ok().or_else(until)?).ok()
 }

@@ -65,10 +65,7 @@ pub(super) fn listing(rpc_path: &str, reply: Payload) -> Result<Vec<FileInfo>> {
         Codec::Json => is_too_dense(&reply.bytes, MAX_LISTING_ENTRIES * VALUES_PER_ENTRY, MAX_LISTING_ENTRIES),
     };
     if is_too_long {
-        return Err(Error::malformed(
-            rpc_path,
-            format!("the listing is over the limit of {MAX_LISTING_ENTRIES} entries"),
-        ));
+        return Err(too_long(rpc_path));
     }
     if reply.codec == Codec::Proto {
         let listing = ProtoListing::decode(&reply.bytes[..]).map_err(|error| Error::malformed(rpc_path, error))?;
@@ -80,6 +77,10 @@ pub(super) fn listing(rpc_path: &str, reply: Payload) -> Result<Vec<FileInfo>> {
     let listing = listing.ok_or_else(|| not_json(rpc_path, "a listing", body))?;
     let entries = listing.result.map_or(listing.entries, |inner| inner.entries);
     Ok(entries.unwrap_or_default().into_iter().map(FileInfo::from).collect())
+}
+
+pub(super) fn too_long(source: &str) -> Error {
+    Error::malformed(source, format!("the listing is over the limit of {MAX_LISTING_ENTRIES} entries"))
 }
 
 /// `None` for a reply with nothing in it.

@@ -12,7 +12,7 @@ use super::{Envd, Version, entries, watch};
 use crate::{
     Batches, Error, Kind, Result,
     http::{EnvdCall, Part, Payload, Query, Rpc, refuse_disguised_error, refuse_web_page},
-    limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES},
+    limits::{MAX_BUFFERED_BYTES, MAX_ERROR_BODY_BYTES, MAX_LISTING_ENTRIES},
     model::{FileInfo, FileType, WatchEvent},
     text::{Decoded, Encoding, excerpt},
     transport::{Body, Fault},
@@ -110,6 +110,21 @@ impl Envd {
         entries::stat(STAT, self.call(rpc("Stat", payload).harmless()).await?)
     }
 
+    /// Alibaba's envd is not known to take a depth.
+    async fn list_level_by_level(&self, path: &str, depth: u32) -> Result<Vec<FileInfo>> {
+        let (mut entries, mut folders) = (Vec::new(), vec![(path.to_owned(), 1)]);
+        while let Some((folder, level)) = folders.pop() {
+            let listed = self.list_dir(&folder, 1).await?;
+            let inner = listed.iter().filter(|entry| entry.r#type == FileType::Directory && level < depth);
+            folders.extend(inner.rev().map(|entry| (entry.path.clone(), level + 1)));
+            entries.extend(listed);
+            if entries.len() > MAX_LISTING_ENTRIES {
+                return Err(entries::too_long(path));
+            }
+        }
+        Ok(entries)
+    }
+
     fn files_query(&self, path: Option<&str>, username: Option<String>) -> Query {
         let username = username.or_else(|| (!self.server.has_default_user).then(|| "user".into()));
         let pairs = [("path", path.map(String::from)), ("username", username)];
@@ -169,6 +184,9 @@ impl FilesystemProtocol for Envd {
     }
 
     async fn list_dir(&self, path: &str, depth: u32) -> Result<Vec<FileInfo>> {
+        if depth > 1 && !self.is_standard() {
+            return self.list_level_by_level(path, depth).await;
+        }
         if depth > 1 {
             self.require(Version::LIST_DEPTH, "depth")?;
         }

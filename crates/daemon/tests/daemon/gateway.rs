@@ -55,28 +55,7 @@ async fn a_request_for_another_port_is_passed_on_without_the_routing_headers() {
 }
 
 #[tokio::test]
-async fn a_connection_to_a_server_is_let_go_and_a_server_that_closed_it_is_dialled_again() {
-    let daemon = Daemon::new(Codec::Json);
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let port = listener.local_addr().unwrap().port().to_string();
-    let headers = [("e2b-sandbox-port", &*port)];
-    for server_closes in [true, false, true] {
-        let serve = async {
-            let mut socket = listener.accept().await.unwrap().0;
-            read_until(&mut socket, "\r\n\r\n").await;
-            socket.write_all(OK).await.unwrap();
-            if server_closes {
-                socket.shutdown().await.unwrap();
-            }
-            socket.read(&mut [0]).await.unwrap()
-        };
-        let both = soon(async { tokio::join!(daemon.fetch("POST", "/", &headers, ""), serve) }).await;
-        assert_eq!(both, ((200, "ok".into()), 0));
-    }
-}
-
-#[tokio::test]
-async fn a_server_that_closes_just_as_the_next_request_comes_loses_none_and_gets_no_post_twice() {
+async fn each_request_has_a_connection_of_its_own_which_is_then_closed() {
     let daemon = Daemon::new(Codec::Json);
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
@@ -92,7 +71,7 @@ async fn a_server_that_closes_just_as_the_next_request_comes_loses_none_and_gets
             let mut socket = listener.accept().await.unwrap().0;
             read_until(&mut socket, &format!("\r\n\r\n{body}")).await;
             socket.write_all(OK).await.unwrap();
-            assert_ne!(socket.read_u8().await.ok(), Some(b'P'));
+            assert_eq!(socket.read(&mut [0]).await.unwrap(), 0);
         }
     };
     soon(async { tokio::join!(ask, serve) }).await;

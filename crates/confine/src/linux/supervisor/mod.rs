@@ -1,7 +1,6 @@
 //! One process for each sandbox, outside the confinement. It owns the lifetime, pausing, the memory limit, the ways in
 //! and out, and the clean-up, and it takes no instruction from inside.
 
-mod allow;
 mod daemon;
 mod freeze;
 mod memory;

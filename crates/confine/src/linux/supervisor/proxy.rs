@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use super::allow::{AllowList, Host, split_port};
 use super::relay::{HEAD_TIMEOUT, accept_all, read_head, splice};
+use crate::allow::{AllowList, Host, split_port};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Meant for the proxy, or replaced by it.

@@ -7,8 +7,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::allow::AllowList;
 use super::{Supervisor, proxy};
+use crate::allow::AllowList;
 use crate::linux::context::{Context, if_present};
 use crate::linux::inside::{Brief, Handles, PROXY_ADDRESS};
 use crate::linux::launch::{Child, Identity, Launch, missing_mount_points};

@@ -42,15 +42,18 @@ pub fn unpack(file: File, folder: &Path, exclusions: &Exclusions, wanted: impl F
     })?;
     let mut orphans = Orphans::new();
     for (name, mut entry) in links.into_iter().take_while(|_| wanted()) {
-        if entry.header().entry_type().is_hard_link() {
-            let first_name = relative(&entry.link_name()?.unwrap_or_default())?;
-            made.room_for(&name)?;
-            if exclusions.hide(&first_name, false) {
-                orphans.entry(first_name).or_default().push(name);
-                continue;
-            }
+        if entry.header().entry_type().is_symlink() {
+            made.folder(name.parent().unwrap_or(&name))?;
+            entry.unpack_in(folder)?;
+            continue;
         }
-        entry.unpack_in(folder)?;
+        let first_name = relative(&entry.link_name()?.unwrap_or_default())?;
+        if exclusions.hide(&first_name, false) {
+            orphans.entry(first_name).or_default().push(name);
+        } else if first_name != name {
+            made.folder(first_name.parent().unwrap_or(&first_name))?;
+            fs::hard_link(folder.join(first_name), made.room_for(&name)?)?;
+        }
     }
     adopt(&file, &mut made, orphans)?;
     // Last and deepest first, since a read-only folder takes no more entries.

@@ -64,24 +64,38 @@ impl<'scope> Writers<'scope> {
     }
 }
 
-/// Replaces whatever is at `path`, and never writes through a link there.
-fn write(path: &Path, header: &Header, mut content: impl Read) -> io::Result<()> {
+/// Replaces whatever is at `path`, and never writes through a link there. A failure leaves `path` as it was.
+fn write(path: &Path, header: &Header, content: impl Read) -> io::Result<()> {
+    let written = match create(path) {
+        Ok(file) => fill(&file, header, content).inspect_err(|_| drop(fs::remove_file(path))),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => replace(path, header, content),
+        Err(error) => Err(error),
+    };
+    written.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+}
+
+fn replace(path: &Path, header: &Header, content: impl Read) -> io::Result<()> {
+    let draft = tempfile::Builder::new().prefix(".abx-").make_in(path.parent().unwrap_or(path), create)?;
+    fill(draft.as_file(), header, content)?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
+fn create(path: &Path) -> io::Result<File> {
     let mut options = File::options();
-    options.write(true).create_new(true);
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut fill = || {
-        let mut file = options.open(path).or_else(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => fs::remove_file(path).and_then(|()| options.open(path)),
-            _ => Err(error),
-        })?;
-        io::copy(&mut content, &mut file)?;
-        if let Some(time) = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(header.mtime()?)) {
-            file.set_modified(time)?;
-        }
-        #[cfg(unix)]
-        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(header.mode()? & 0o777))?;
-        Ok(())
-    };
-    fill().map_err(|error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    options.write(true).create_new(true).open(path)
+}
+
+fn fill(mut file: &File, header: &Header, mut content: impl Read) -> io::Result<()> {
+    io::copy(&mut content, &mut file)?;
+    // The library gives a time before 1970 as its two's complement.
+    let seconds = header.mtime()?.cast_signed();
+    let shift = if seconds < 0 { SystemTime::checked_sub } else { SystemTime::checked_add };
+    if let Some(time) = shift(&SystemTime::UNIX_EPOCH, Duration::from_secs(seconds.unsigned_abs())) {
+        file.set_modified(time)?;
+    }
+    #[cfg(unix)]
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(header.mode()? & 0o777))?;
+    Ok(())
 }

@@ -1,5 +1,5 @@
 // Checks on the arguments and options that JS itself reads.
-import { sync } from "../bridge/call.js";
+import { sync } from "./call.js";
 import { native } from "./native.js";
 
 /** What a value must be, in words and as a test. */
@@ -30,9 +30,14 @@ export function check(name: string, value: unknown, { expected, test, required }
   if (value == null ? required : !test(value)) throw new TypeError(`${name} must be ${expected}`);
 }
 
+/** Names the nearest of `known` for any other key. */
+export function checkKeys(options: unknown, known: string[], name = "options"): void {
+  if (options != null) sync(() => native.checkKeys(name, options, known));
+}
+
 /** Refuses a key that has no rule, too. */
 export function checkOptions(options: unknown, rules: Record<string, Rule>, within?: string): void {
-  if (options != null) sync(() => native.checkKeys(within ?? "options", options, Object.keys(rules)));
+  checkKeys(options, Object.keys(rules), within);
   checkFields(options, rules, within);
 }
 

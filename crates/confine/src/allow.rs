@@ -49,6 +49,26 @@ struct Rule {
     port: Option<u16>,
 }
 
+impl Rule {
+    /// No port stands for all of them.
+    fn admits(&self, host: &Host, port: Option<u16>) -> bool {
+        let matches = match (&self.host, host) {
+            (Host::Name(parent), Host::Name(name)) if self.subdomains => {
+                name.strip_suffix(parent).is_some_and(|labels| labels.ends_with('.'))
+            }
+            _ => self.host == *host,
+        };
+        matches && (self.port.is_none() || self.port == port)
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        if self.subdomains == other.subdomains && self.host == other.host {
+            return self.port.is_none() || self.port == other.port;
+        }
+        self.subdomains && self.admits(&other.host, other.port)
+    }
+}
+
 pub struct AllowList(Vec<Rule>);
 
 impl AllowList {
@@ -68,12 +88,12 @@ impl AllowList {
     }
 
     pub fn admits(&self, host: &Host, port: u16) -> bool {
-        self.0.iter().filter(|rule| rule.port.is_none_or(|only| only == port)).any(|rule| match (&rule.host, host) {
-            (Host::Name(parent), Host::Name(name)) if rule.subdomains => {
-                name.strip_suffix(parent).is_some_and(|labels| labels.ends_with('.'))
-            }
-            _ => rule.host == *host,
-        })
+        self.0.iter().any(|rule| rule.admits(host, Some(port)))
+    }
+
+    /// Whether it admits all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|theirs| self.0.iter().any(|ours| ours.covers(theirs)))
     }
 
     /// Whether an admitted name may lead to `address`. Whoever runs its DNS must not be able to aim it at the host.

@@ -76,6 +76,15 @@ onLinux("readFile cannot read this process's descriptors", async () => {
   closeSync(descriptor);
 });
 
+onLinux("listDir gives what ls gives in the C locale, and keeps to the cap", async () => {
+  const workDir = scratch();
+  const backend = new LocalSandbox({ workDir });
+  const { stdout } = await backend.execute("touch b é B .hidden 'a b' 10 9; mkdir a; LC_ALL=C ls -1");
+  expect(await backend.listDir(".")).toEqual(stdout.trimEnd().split("\n"));
+  expect([await backend.listDir("a"), await backend.listDir("b")]).toEqual([[], ["b"]]);
+  await expect(new LocalSandbox({ workDir, maxOutputBytes: 9 }).listDir(".")).rejects.toThrow("maxOutputBytes");
+});
+
 onLinux("readFile gives what cat gives", async () => {
   const backend = new LocalSandbox({ workDir: scratch(), timeoutMs: 1000 });
   await backend.execute(

@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, isAbsolute, resolve } from "node:path";
 import { call } from "../bridge/call.js";
@@ -34,11 +34,24 @@ export class LocalSandbox extends SandboxBackend {
   }
 
   override async readFile(path: string): Promise<string> {
-    // A replaced `execute` may confine or watch what is read, and on Windows `sh` has paths of its own.
-    const isDirect = this.execute === executeOnHost && typeof path === "string" && process.platform !== "win32";
-    const { workDir, maxOutputBytes } = settingsOf(this.config);
-    const text = isDirect && (await ordinaryFile(isAbsolute(path) ? path : `${workDir}/${path}`, maxOutputBytes));
+    const file = this.#withoutShell(path);
+    const text = file && (await ordinaryFile(file, settingsOf(this.config).maxOutputBytes));
     return text || (await super.readFile(path));
+  }
+
+  override async listDir(path: string): Promise<string[]> {
+    const folder = this.#withoutShell(path);
+    const names = folder && (await visibleNames(folder, settingsOf(this.config).maxOutputBytes));
+    return names || (await super.listDir(path));
+  }
+
+  /** The path from the root, if this process would find there what a command does. */
+  #withoutShell(path: string): string | undefined {
+    // A replaced `execute` may confine or watch what is read, and on Windows `sh` has paths of its own.
+    if (this.execute !== executeOnHost || typeof path !== "string" || !path || process.platform === "win32") return;
+    const whole = isAbsolute(path) ? path : `${settingsOf(this.config).workDir}/${path}`;
+    // There, a name such as /dev/stdin means this process's, and not the command's.
+    return /^\/(dev|proc)\//.test(resolve(whole)) ? undefined : whole;
   }
 
   /** The path may lead anywhere. It rejects with `node:fs`'s own error. */
@@ -64,8 +77,6 @@ const MAX_DIRECT_BYTES = 64 << 20;
  * that needs the time limit, and one with no size, such as `/proc/self/environ`, whose reader matters.
  */
 async function ordinaryFile(path: string, cap: number): Promise<string | undefined> {
-  // There, a name such as /dev/stdin means this process's, and not the command's.
-  if (/^\/(dev|proc)\//.test(resolve(path))) return undefined;
   try {
     const info = await stat(path);
     if (!info.isFile() || info.size === 0 || info.size > Math.min(cap, MAX_DIRECT_BYTES)) return undefined;
@@ -74,4 +85,10 @@ async function ordinaryFile(path: string, cap: number): Promise<string | undefin
   } catch {
     return undefined;
   }
+}
+
+/** As `ordinaryFile`, with `ls` for the rest. */
+async function visibleNames(folder: string, cap: number): Promise<string[] | undefined> {
+  const names = (await readdir(folder).catch(() => undefined))?.filter((name) => !name.startsWith("."));
+  return names && Buffer.byteLength(names.join("\n")) < cap ? names.sort() : undefined;
 }

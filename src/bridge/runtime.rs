@@ -24,7 +24,7 @@ static EVENT_IS_NEAR: Notify = Notify::const_new();
 
 /// One thread was faster than a pool: calls are short, and handing them over costs more than running them.
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
-    // Each command on the host has a thread waiting for it, and a kill must never queue behind those.
+    // Without a pidfd each command on the host has a thread waiting for it, and a kill must never queue behind those.
     let runtime = Builder::new_current_thread()
         .max_blocking_threads(1 << 16)
         .enable_all()

@@ -47,5 +47,5 @@ fn invoke<T: Arg + Send + 'static>(
 async fn whole(body: Body) -> abx_client::Result<bytes::Bytes> {
     let too_large =
         || Kind::FileOperation.error(format!("A stand-in takes at most {} MiB at once.", MAX_BUFFERED_BYTES >> 20));
-    Ok(body.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(too_large)?.into())
+    body.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(too_large)
 }

@@ -64,7 +64,7 @@ impl Service {
             let Response { status, headers, body } = sent?;
             if (200..300).contains(&status) {
                 let body = body.collect(MAX_BUFFERED_BYTES).await.map_err(|error| failed(error.to_string()))?;
-                return body.ok_or_else(|| failed("the reply is too large".into()));
+                return body.map(Vec::from).ok_or_else(|| failed("the reply is too large".into()));
             }
             let complaint = self.complaint(&body.prefix(MAX_ERROR_BODY_BYTES).await);
             let pause = pauses.next().map(|pause| retry_after(&headers).unwrap_or(pause));

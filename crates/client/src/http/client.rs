@@ -251,10 +251,7 @@ fn cannot_connect(peer: &str, error: Error) -> Error {
 
 pub(super) async fn whole(path: &str, body: Body) -> Result<Bytes> {
     let too_large = || Error::malformed(path, format!("it is over the limit of {} MiB", MAX_BUFFERED_BYTES >> 20));
-    match body.buffered(MAX_BUFFERED_BYTES).await? {
-        Body::Whole(bytes) if bytes.len() <= MAX_BUFFERED_BYTES => Ok(bytes),
-        _ => Err(too_large()),
-    }
+    body.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(too_large)
 }
 
 /// The body of a success, which a protocol may yet report as an error.

@@ -64,7 +64,7 @@ pub trait FilesystemProtocol: Send + Sync {
 
     async fn read_bytes(self: Arc<Self>, file: Transfer) -> Result<Vec<u8>> {
         let path = file.path.clone();
-        self.read(file, true).await?.collect(MAX_BUFFERED_BYTES).await?.ok_or_else(|| {
+        self.read(file, true).await?.collect(MAX_BUFFERED_BYTES).await?.map(Vec::from).ok_or_else(|| {
             let limit = MAX_BUFFERED_BYTES >> 20;
             Kind::FileOperation.error(format!(
                 "{path} is over the {limit} MiB that is held in memory; use files.download or files.readStream."

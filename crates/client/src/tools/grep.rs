@@ -113,8 +113,6 @@ struct Matches {
     /// The start of the line that is arriving.
     unfinished: Vec<u8>,
     stderr: Vec<u8>,
-    /// Some output may be missing, which only the search's own result reports.
-    has_gap: bool,
 }
 
 impl Matches {
@@ -128,7 +126,6 @@ impl Matches {
                 match event {
                     ProcessEvent::Output(Channel::Stdout, bytes) => matches.add(&bytes),
                     ProcessEvent::Output(_, bytes) => keep_start(&mut matches.stderr, &bytes, MAX_COMPLAINT_CHARS),
-                    ProcessEvent::Gap => matches.has_gap = true,
                     _ => {}
                 }
             }
@@ -137,12 +134,12 @@ impl Matches {
     }
 
     fn is_enough(&self) -> bool {
-        self.shown_bytes > MAX_TEXT_BYTES && !self.has_gap
+        self.shown_bytes > MAX_TEXT_BYTES
     }
 
     fn add(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if self.shown_bytes > MAX_TEXT_BYTES {
+            if self.is_enough() {
                 return;
             }
             let ended = piece.strip_suffix(b"\n");

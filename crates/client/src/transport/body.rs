@@ -95,9 +95,9 @@ impl Body {
     }
 
     /// The whole body, or `None` as soon as it is known to be over `limit`.
-    pub async fn collect(self, limit: usize) -> Result<Option<Vec<u8>>> {
+    pub async fn collect(self, limit: usize) -> Result<Option<Bytes>> {
         Ok(match self.buffered(limit).await? {
-            Self::Whole(bytes) if bytes.len() <= limit => Some(bytes.into()),
+            Self::Whole(bytes) if bytes.len() <= limit => Some(bytes),
             _ => None,
         })
     }

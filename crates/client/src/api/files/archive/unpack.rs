@@ -142,7 +142,6 @@ impl Made<'_> {
 
 /// An earlier copy may have left it read-only. Its mode is set again at the end.
 #[cfg(unix)]
-#[cfg_attr(windows, expect(unused_variables))]
 fn make_writable(folder: &Path) {
     if fs::metadata(folder).is_ok_and(|metadata| metadata.permissions().readonly()) {
         let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));

@@ -1,5 +1,15 @@
 import { execSync } from "node:child_process";
-import { appendFileSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname } from "node:path";
 import { FileNotFoundError_, FileOperationError, ValueError } from "abx-native";
 import { expect } from "vitest";
 import { failure, localTest, readUntil, scratch, test } from "../support/target.mjs";
@@ -51,6 +61,7 @@ test.for([
   [["node_modules", "*.log", "/build"], ["src/deep/build/in"]],
   [["build/", "node_modules/", "*.log", "!keep.log"], ["src/deep/keep.log"]],
   [["build/", "x", "src/**/a.log"], ["src/deep/keep.log"]],
+  [["{build,x}/", "{a,b}.{log,tmp}"], ["src/deep/keep.log"]],
 ])("exclude %j means the same in both directions", async ([exclude, kept], { files, dir }) => {
   const [source, copy] = [tree(), scratch()];
   const candidates = ["src/deep/a.log", "src/deep/keep.log", "src/deep/build/in", "build/out", "node_modules/x/y"];
@@ -61,6 +72,31 @@ test.for([
   expect(candidates.filter((_, i) => uploaded[i])).toEqual(kept);
   expect(candidates.filter((path) => existsSync(`${copy}/${path}`))).toEqual(kept);
   [source, copy].forEach(describeLocal);
+});
+
+localTest("exclude leaves out what git would", async ({ files, dir }) => {
+  const [source, repository] = [scratch(), scratch()];
+  const names = ["a", "b.c", "!a", "#a", "a ", ".a", "é"];
+  const paths = ["", "d/", "d/d/", "d/e.c/", "e/d/e/"].flatMap((folder) => names.map((name) => folder + name));
+  for (const path of paths) {
+    mkdirSync(dirname(`${source}/${path}`), { recursive: true });
+    writeFileSync(`${source}/${path}`, "");
+  }
+  execSync("git init -q", { cwd: repository });
+  const parts = [..."a d e * ** ** *.c ? [a-d] [!a] *a b.* é #a \\#a \\!a".split(" "), "a ", "a\\ ", ""];
+  let seed = 1;
+  const pick = (list) => list[(seed = (seed * 48_271) % 2_147_483_647) % list.length];
+  const body = () => Array.from({ length: pick([1, 1, 2, 3]) }, () => pick(parts)).join("/");
+  for (let round = 0; round < 150; round++) {
+    const exclude = ["", "", "!"].map((sign) => sign + pick(["", "", "/"]) + body() + pick(["", "", "/"]));
+    writeFileSync(`${repository}/patterns`, exclude.join("\n"));
+    const list = `git --work-tree=${source} ls-files -z --others --exclude-from=${repository}/patterns`;
+    const expected = execSync(list, { cwd: repository, encoding: "utf8" }).split("\0").filter(Boolean);
+    await files.uploadDir(source, `${dir}/${round}`, { exclude });
+    const arrived = (await files.list(`${dir}/${round}`, { depth: 5 })).filter(({ type }) => type === "file");
+    const kept = arrived.map(({ path }) => path.slice(`${dir}/${round}/`.length));
+    expect.soft(kept.toSorted(), JSON.stringify(exclude)).toEqual(expected.toSorted());
+  }
 });
 
 test("a file that is hard-linked to an excluded one still comes down", async ({ files, commands, dir }) => {

@@ -23,7 +23,9 @@ export async function secureGateway(onCall = () => {}, settings = {}) {
   const [url, authority] = [`https://127.0.0.1:${server.address().port}`, `${cwd}/ca.pem`];
   return {
     authority,
+    identity: { key, cert },
     trust: () => vi.stubEnv("NODE_EXTRA_CA_CERTS", authority),
-    create: () => Sandbox.create({ provider: "e2b", api_key: "key", api_url: url, sandbox_url: url }),
+    create: (options) =>
+      Sandbox.create({ provider: "e2b", api_key: "key", api_url: url, sandbox_url: url, ...options }),
   };
 }

@@ -1,6 +1,7 @@
 //! One HTTP exchange, with no opinion on its meaning. This is the seam that tests replace.
 
 mod body;
+mod connector;
 mod network;
 mod replay;
 mod tls;
@@ -8,8 +9,9 @@ mod upload;
 
 use async_trait::async_trait;
 pub use body::{Body, ByteStream, OnProgress};
+pub use connector::UnixSocket;
 use http::{HeaderMap, Method};
-pub use network::{Network, UnixSocket};
+pub use network::Network;
 pub use replay::Replay;
 use url::Url;
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::StreamExt;
-use http_body::{Frame, SizeHint};
+use futures_util::{StreamExt, stream};
+use hyper::body::{Frame, SizeHint};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Body, ByteStream, Fault};
@@ -29,13 +29,15 @@ struct State {
 
 impl Progress {
     /// Without a body nothing shows when the connection is made, so the connector's own timeout tells.
-    pub fn track(body: Body) -> (Self, Option<reqwest::Body>) {
+    pub fn track(body: Body) -> (Self, Upload) {
         let left = body.length();
         let stall = Some(if left == Some(0) { Fault::ReadTimeout } else { Fault::ConnectTimeout });
         let progress = Self(Arc::new(Mutex::new(State { stall, since: Instant::now(), source_error: None })));
-        let upload =
-            Upload { chunks: Mutex::new(body.into_stream()), chunk: Bytes::new(), left, progress: progress.clone() };
-        (progress, (left != Some(0)).then(|| reqwest::Body::wrap(upload)))
+        let (chunk, chunks) = match body {
+            Body::Whole(bytes) => (bytes, stream::empty().boxed()),
+            Body::Stream { chunks, .. } => (Bytes::new(), chunks),
+        };
+        (progress.clone(), Upload { chunks, chunk, left, progress })
     }
 
     /// Resolves once nothing has moved for `timeout`.
@@ -64,22 +66,21 @@ impl Progress {
     }
 }
 
-struct Upload {
-    /// In a mutex only because reqwest wants a body that is `Sync`.
-    chunks: Mutex<ByteStream>,
+pub struct Upload {
+    chunks: ByteStream,
     chunk: Bytes,
     left: Option<u64>,
     progress: Progress,
 }
 
-impl http_body::Body for Upload {
+impl hyper::body::Body for Upload {
     type Data = Bytes;
     type Error = Error;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
         let this = self.get_mut();
         while this.chunk.is_empty() {
-            match lock(&this.chunks).poll_next_unpin(cx) {
+            match this.chunks.poll_next_unpin(cx) {
                 Poll::Ready(Some(Ok(chunk))) => this.chunk = chunk,
                 Poll::Ready(Some(Err(error))) => {
                     lock(&this.progress.0).source_error = Some(error.clone());

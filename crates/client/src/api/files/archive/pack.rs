@@ -4,8 +4,8 @@ use std::{
     path::Path,
 };
 
-use ignore::WalkBuilder;
 use tar::{Builder, Header};
+use walkdir::{DirEntry, WalkDir};
 
 use super::Exclusions;
 use crate::{
@@ -17,17 +17,15 @@ pub fn pack(folder: &Path, exclusions: Exclusions, outlet: Outlet) -> Result<()>
     let mut archive = Builder::new(BufWriter::with_capacity(CHUNK_BYTES, outlet));
     archive.follow_symlinks(false);
     archive.sparse(false);
-    let root = folder.to_owned();
-    let wanted = move |entry: &ignore::DirEntry| {
-        let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.path().strip_prefix(&root).is_ok_and(|relative| !exclusions.hide(relative, is_dir))
+    let wanted = |entry: &DirEntry| {
+        entry.path().strip_prefix(folder).is_ok_and(|relative| !exclusions.hide(relative, entry.file_type().is_dir()))
     };
-    for entry in WalkBuilder::new(folder).standard_filters(false).filter_entry(wanted).build().skip(1) {
+    for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(wanted) {
         let entry = entry.map_err(|error| Error::local_file(folder, &io::Error::other(error)))?;
         let name = entry.path().strip_prefix(folder).map_err(Error::internal)?;
         let appended = match entry.file_type() {
-            Some(kind) if kind.is_file() => append_file(&mut archive, entry.path(), name),
-            Some(kind) if kind.is_dir() || kind.is_symlink() => archive.append_path_with_name(entry.path(), name),
+            kind if kind.is_file() => append_file(&mut archive, entry.path(), name),
+            kind if kind.is_dir() || kind.is_symlink() => archive.append_path_with_name(entry.path(), name),
             // Sockets, pipes and devices mean nothing on another machine.
             _ => Ok(()),
         };

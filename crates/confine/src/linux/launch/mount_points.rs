@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Mode, OFlags, mkdirat, mknodat, openat};
+use rustix::fs::{FileType, Mode, OFlags, fstat, mkdirat, mknodat};
 use rustix::io::Errno;
 
 use super::Identity;
 use crate::Error;
+use crate::linux::sys;
 use crate::linux::view::{Entry, Origin, View};
 
 /// Checks each bind that lies within another, and makes its mount point if that is in the sandbox's own folders.
@@ -19,7 +20,7 @@ pub fn prepare(view: &View, identity: Identity) -> Result<(), Error> {
         let within = path.strip_prefix(outer_path).expect("it encloses the path");
         let found = match outer {
             Entry::Bind(outer) if outer.folder => File::open(&outer.source)
-                .and_then(|root| reach(root, within, bind.folder, (outer.origin == Origin::Own).then_some(identity))),
+                .and_then(|root| reach(&root, within, bind.folder, (outer.origin == Origin::Own).then_some(identity))),
             _ => Err(Errno::NOTDIR.into()),
         };
         if let Err(error) = found {
@@ -53,28 +54,23 @@ pub fn missing(view: &View) -> Vec<PathBuf> {
 }
 
 /// Opens the file or `folder` at `path` under `root`. With a `maker`, what is missing is made, and is theirs.
-pub fn reach(root: impl AsFd, path: &Path, folder: bool, maker: Option<Identity>) -> io::Result<OwnedFd> {
-    let mut at = root.as_fd().try_clone_to_owned()?;
-    let mut names = path.iter().filter(|&name| name != "/").peekable();
-    while let Some(name) = names.next() {
-        let folder = folder || names.peek().is_some();
-        let kind = if folder { OFlags::DIRECTORY } else { OFlags::empty() };
-        let open = || openat(&at, name, kind | OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
-        at = match (open(), maker) {
-            (Err(Errno::NOENT), Some(maker)) => {
-                match folder {
-                    true => mkdirat(&at, name, Mode::from(0o755))?,
-                    false => mknodat(&at, name, FileType::RegularFile, Mode::from(0o644), 0)?,
-                }
-                maker.give_at(&at, name)?;
-                open()?
+pub fn reach(root: &File, path: &Path, folder: bool, maker: Option<Identity>) -> io::Result<OwnedFd> {
+    let path = path.strip_prefix("/").unwrap_or(path);
+    let kind = if folder { OFlags::DIRECTORY } else { OFlags::empty() };
+    let open = || sys::open_linkless(root, if path.as_os_str().is_empty() { ".".as_ref() } else { path }, kind);
+    match (open(), maker, path.parent().zip(path.file_name())) {
+        (Err(Errno::NOENT), Some(maker), Some((parent, name))) => {
+            let parent = reach(root, parent, true, Some(maker))?;
+            match folder {
+                true => mkdirat(&parent, name, Mode::from(0o755))?,
+                false => mknodat(&parent, name, FileType::RegularFile, Mode::from(0o644), 0)?,
             }
-            (opened, _) => opened?,
-        };
-    }
-    match FileType::from_raw_mode(rustix::fs::fstat(&at)?.st_mode) {
-        FileType::Symlink => Err(Errno::LOOP.into()),
-        FileType::Directory if !folder => Err(Errno::ISDIR.into()),
-        _ => Ok(at),
+            maker.give_at(&parent, name)?;
+            Ok(open()?)
+        }
+        (Ok(found), ..) if !folder && FileType::from_raw_mode(fstat(&found)?.st_mode).is_dir() => {
+            Err(Errno::ISDIR.into())
+        }
+        (opened, ..) => Ok(opened?),
     }
 }

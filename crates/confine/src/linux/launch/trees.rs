@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{CWD, OFlags};
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, move_mount, open_tree};
 
 use super::{Child, identity};
@@ -55,7 +55,7 @@ pub unsafe fn clone_as_root(view: &View, sandbox_id: u32) -> io::Result<Trees> {
 
 fn clone(bind: &Bind) -> io::Result<OwnedFd> {
     // The path had no link when it was checked. One there now may be another sandbox's work.
-    let source = openat2(CWD, &bind.source, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    let source = sys::open_linkless(CWD, &bind.source, OFlags::empty());
     let read_only = if bind.writable { 0 } else { libc::MOUNT_ATTR_RDONLY };
     clone_with(source.on("open", &bind.source)?.as_fd(), read_only | libc::MOUNT_ATTR_NODEV).on("mount", &bind.source)
 }

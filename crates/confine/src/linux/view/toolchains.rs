@@ -7,9 +7,12 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, statat};
+
 use super::{Bind, Entry, HOME, NPM_PREFIX, Origin, View};
 use crate::linux::Env;
 use crate::linux::state::Grants;
+use crate::linux::sys::real_path;
 
 /// The programs that are looked for.
 const TOOLS: [&str; 25] = [
@@ -78,18 +81,19 @@ const SYSTEM_PATH: [&str; 4] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin
 pub fn add(view: &mut View, host_env: &Env, grants: &Grants) {
     let home = host_env.get("HOME").and_then(|home| fs::canonicalize(home).ok());
     let on_path = host_env.get("PATH").into_iter().flat_map(std::env::split_paths);
-    let on_path: Vec<_> =
-        on_path.filter(|folder| folder.is_absolute() && grants.planted_link(folder, &[]).is_none()).collect();
-    let mut finder = Finder { view, host_env, grants, home, personal: Vec::new(), found: HashSet::new() };
-    let personal = on_path.iter().filter(|folder| finder.is_personal(folder));
-    finder.personal = personal.filter_map(|folder| folder.canonicalize().ok()).collect();
+    let on_path: Vec<_> = on_path.filter_map(|folder| Some((unplanted(&folder, grants)?, folder))).collect();
+    let mut finder =
+        Finder { view, host_env, grants, home, managers: Vec::new(), personal: Vec::new(), found: HashSet::new() };
+    finder.managers = MANAGERS.iter().filter_map(|manager| Some((manager, finder.root_of(manager)?))).collect();
+    let personal = on_path.iter().filter(|(real, spelled)| real != spelled && finder.is_spelled_as_personal(spelled));
+    finder.personal = personal.map(|(real, _)| real.clone()).collect();
     for prefix in ["/usr", "/usr/local"] {
         finder.hide_secrets(Path::new(prefix));
     }
     let mut seen = Vec::new();
     let mut path = Vec::new();
-    for folder in on_path {
-        if let Some(folder) = folder.canonicalize().ok().filter(|folder| !seen.contains(folder)) {
+    for (folder, _) in on_path {
+        if !seen.contains(&folder) {
             path.extend(finder.admit(&folder).map(|inside| inside.to_string_lossy().into_owned()));
             seen.push(folder);
         }
@@ -107,6 +111,8 @@ struct Finder<'a> {
     host_env: &'a Env,
     grants: &'a Grants,
     home: Option<PathBuf>,
+    /// Those that the caller has, with their folders.
+    managers: Vec<(&'static Manager, PathBuf)>,
     /// Where folders such as `~/bin` really are. They stay the user's own, wherever that is.
     personal: Vec<PathBuf>,
     /// The tools that an earlier folder has, and which a later one must not shadow.
@@ -120,13 +126,9 @@ impl Finder<'_> {
         if folder.ends_with("node_modules/.bin") || folder.ends_with("mise/shims") {
             return None;
         }
-        let present = |name| Some((name, fs::symlink_metadata(folder.join(name)).ok()?.is_symlink()));
-        let tools: Vec<_> = TOOLS
-            .into_iter()
-            .filter_map(present)
-            .filter(|&(name, linked)| !linked || self.may_follow(folder, name))
-            .collect();
-        let winners: Vec<_> = tools.iter().copied().filter(|&(name, _)| self.found.insert(name)).collect();
+        let followed = |(name, linked)| Some((name, if linked { Some(self.follow(folder, name)?) } else { None }));
+        let tools: Vec<_> = tools_in(folder).filter_map(followed).collect();
+        let winners: Vec<_> = tools.iter().map(|&(name, _)| name).filter(|name| self.found.insert(name)).collect();
         if self.show_manager_named_in(folder) || self.show_manager_of(folder) {
             return self.view.shows(folder).then(|| folder.into());
         }
@@ -137,12 +139,14 @@ impl Finder<'_> {
         }
         self.show_install(folder, false);
         let shown = self.view.shows(folder);
-        for &(name, linked) in &tools {
-            let Some(real) = (linked || !shown).then(|| program_at(&folder.join(name))).flatten() else { continue };
-            if linked {
-                self.show_target(&real);
+        for (name, target) in tools {
+            if let Some(target) = &target {
+                self.show_target(target);
             }
-            if !shown && winners.contains(&(name, linked)) {
+            if !shown
+                && winners.contains(&name)
+                && let Some(real) = target.or_else(|| program_at(&folder.join(name)))
+            {
                 self.view.show(&real);
                 self.view.entries.insert(Path::new(PICKED).join(name), Entry::Symlink(real));
             }
@@ -151,20 +155,19 @@ impl Finder<'_> {
     }
 
     /// A project's environment may have been in a writable mount. Of its links, only the one to Python is needed.
-    fn may_follow(&self, folder: &Path, name: &str) -> bool {
+    fn follow(&self, folder: &Path, name: &str) -> Option<PathBuf> {
         let link = folder.join(name);
-        let Some(real) = program_at(&link) else { return false };
+        let real = program_at(&link)?;
         if real.starts_with(folder) || self.view.shows(&real) {
-            return true;
+            return Some(real);
         }
         let suspect = is_venv(folder) || self.grants.planted_link(&link, &[]).is_some();
-        !suspect || name.starts_with("python") && is_python(&real)
+        (!suspect || name.starts_with("python") && is_python(&real)).then_some(real)
     }
 
     fn root_of(&self, manager: &Manager) -> Option<PathBuf> {
         let moved = self.host_env.get(manager.variable).map(PathBuf::from).filter(|root| root.is_absolute());
-        let root = moved.or_else(|| Some(self.home.as_ref()?.join(manager.default)))?;
-        root.canonicalize().ok().filter(|real| *real == root || self.grants.planted_link(&root, &[]).is_none())
+        unplanted(&moved.or_else(|| Some(self.home.as_ref()?.join(manager.default)))?, self.grants)
     }
 
     /// A manager's shims work under any `HOME`, so for a folder on `PATH` its name is enough.
@@ -176,9 +179,7 @@ impl Finder<'_> {
 
     /// Shows the caller's manager that `path` belongs to, if any.
     fn show_manager_of(&mut self, path: &Path) -> bool {
-        let owner = MANAGERS
-            .iter()
-            .find_map(|manager| Some((manager, self.root_of(manager).filter(|root| path.starts_with(root))?)));
+        let owner = self.managers.iter().find(|(_, root)| path.starts_with(root)).cloned();
         owner.map(|(manager, root)| self.show_manager(manager, &root)).is_some()
     }
 
@@ -223,7 +224,7 @@ impl Finder<'_> {
     /// `root` may have been in a writable mount, so no link may lead out of it.
     fn show_part(&mut self, root: &Path, part: &str) {
         let part = root.join(part);
-        if part.exists() && part.canonicalize().is_ok_and(|real| real.starts_with(root) && real != root) {
+        if real_path(&part).is_some_and(|real| real.starts_with(root) && real != root) {
             self.view.show(&part);
         }
     }
@@ -240,12 +241,14 @@ impl Finder<'_> {
         self.view.show(real);
     }
 
-    /// Whether `folder`, as it is spelled, is one like `~/bin`.
+    /// Whether the real `folder` is one like `~/bin`.
     fn is_personal(&self, folder: &Path) -> bool {
-        let prefix = folder.parent().filter(|_| folder.ends_with("bin")).unwrap_or(folder);
-        self.personal.iter().any(|known| known == folder)
-            || self.is_shared(prefix)
-            || prefix.canonicalize().is_ok_and(|real| self.is_shared(&real))
+        self.personal.iter().any(|known| known == folder) || self.is_shared(prefix_of(folder))
+    }
+
+    fn is_spelled_as_personal(&self, folder: &Path) -> bool {
+        let prefix = prefix_of(folder);
+        self.is_shared(prefix) || prefix.canonicalize().is_ok_and(|real| self.is_shared(&real))
     }
 
     /// Whether `prefix` holds much besides one toolchain.
@@ -263,6 +266,25 @@ impl Finder<'_> {
     }
 }
 
+/// Where an absolute `folder` really is, unless a sandbox may have made a link on the way.
+fn unplanted(folder: &Path, grants: &Grants) -> Option<PathBuf> {
+    let real = real_path(Some(folder).filter(|folder| folder.is_absolute())?)?;
+    (real == folder || grants.planted_link(folder, &[]).is_none()).then_some(real)
+}
+
+fn prefix_of(folder: &Path) -> &Path {
+    folder.parent().filter(|_| folder.ends_with("bin")).unwrap_or(folder)
+}
+
+/// Each with whether it is a link.
+fn tools_in(folder: &Path) -> impl Iterator<Item = (&'static str, bool)> + use<> {
+    let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
+    TOOLS.into_iter().filter_map(move |name| {
+        let stat = statat(folder.as_ref()?, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        Some((name, FileType::from_raw_mode(stat.st_mode).is_symlink()))
+    })
+}
+
 /// Where `path` really is, if that is a program: a link to anything else is no tool, whatever its name.
 fn program_at(path: &Path) -> Option<PathBuf> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && metadata.mode() & 0o100 != 0)?;
@@ -274,7 +296,7 @@ fn is_installation(folder: &Path) -> bool {
     folder.starts_with("/opt")
         || folder.starts_with("/home/linuxbrew")
         || is_venv(folder)
-        || TOOLS.iter().any(|name| {
+        || tools_in(folder).any(|(name, _)| {
             // `python3` is usually a link to `python3.12` beside it.
             program_at(&folder.join(name)).is_some_and(|real| real.parent() == Some(folder) && is_compiled(&real))
         })

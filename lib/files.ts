@@ -3,7 +3,7 @@ import { type Content, sending } from "./bridge/content.js";
 import { linkLayer, unwrap } from "./bridge/layers.js";
 import { type Files, native } from "./bridge/native.js";
 import type { EnvdToken, Layer } from "./layer-types.js";
-import { adopt, FileInfo, toFileInfos, toWatchEvents, type WatchEvent } from "./models.js";
+import { type FileInfo, toFileInfos, toWatchEvents, type WatchEvent } from "./models.js";
 import { byteStream, nativeSource, readerOf, type StreamReader } from "./stream-reader.js";
 
 export interface ReadOptions extends CallOptions {
@@ -94,7 +94,7 @@ export class FilesModule {
   }
 
   async getInfo(path: string, options?: CallOptions | null): Promise<FileInfo> {
-    return adopt(FileInfo, await call(() => this.#native.getInfo(path, options), options));
+    return toFileInfos(await call(() => this.#native.getInfo(path, options), options))[0]!;
   }
 
   /** Makes its parents too. Succeeds if the folder exists. */

@@ -1,4 +1,5 @@
 import { briefly, call, type CallOptions, onAbort } from "./bridge/call.js";
+import { asBytes, type Data } from "./bridge/content.js";
 import type { Process } from "./bridge/native.js";
 import { CommandTimeoutError } from "./errors.js";
 import { adopt, type ProcessChunk, ProcessResult, toChunks } from "./models.js";
@@ -21,6 +22,8 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
   /** Set once the command is given up, to a promise that rejects with the reason. */
   #givenUp: Promise<never> | undefined;
   readonly #waiting = new Set<(givenUp: Promise<never>) => void>();
+  /** Unless it has options: its signal must not abort the data of another. */
+  #lastInput: Promise<void> | undefined;
 
   constructor(
     readonly process: Process,
@@ -83,6 +86,14 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
   async next(): Promise<ProcessChunk<Output>[] | null> {
     if (this.#delivery) throw new TypeError("This command's output goes to on_stdout and on_stderr; use wait()");
     return await this.#read();
+  }
+
+  send(data: Data, options?: CallOptions | null): Promise<void> {
+    const { process } = this;
+    if (!options && this.#lastInput && process.appendInput(asBytes(data))) return this.#lastInput;
+    const sent = call(() => process.sendInput(asBytes(data), this.verb === "terminal", options), options);
+    this.#lastInput = options ? undefined : sent;
+    return sent;
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,5 @@
 import { call, type CallOptions } from "./bridge/call.js";
-import { asBytes, type Data } from "./bridge/content.js";
+import type { Data } from "./bridge/content.js";
 import { Existing } from "./bridge/layers.js";
 import type { Process } from "./bridge/native.js";
 import type { Following } from "./following.js";
@@ -56,7 +56,7 @@ export class ProcessHandle<Output = string> extends StreamReader<ProcessChunk<Ou
 
   /** Writes to stdin. Inputs arrive in the order of the calls, awaited or not. */
   sendInput(data: Data, options?: CallOptions | null): Promise<void> {
-    return call(() => this.#following.process.sendInput(asBytes(data), false, options), options);
+    return this.#following.send(data, options);
   }
 
   /** Closes stdin, after the input already sent. */

@@ -1,5 +1,5 @@
 import { call, type CallOptions, onAbort, signalOf } from "./bridge/call.js";
-import { asBytes, type Data } from "./bridge/content.js";
+import type { Data } from "./bridge/content.js";
 import type { Process } from "./bridge/native.js";
 import type { Command } from "./commands.js";
 import { ValueError } from "./errors.js";
@@ -55,7 +55,7 @@ export class Terminal {
   }
 
   sendBytes(data: Data, options?: CallOptions | null): Promise<void> {
-    return call(() => this.#following.process.sendInput(asBytes(data), true, options), options);
+    return this.#following.send(data, options);
   }
 
   /** The next output. Null if none comes within `timeout` seconds, or the terminal has ended. */

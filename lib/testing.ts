@@ -1,6 +1,6 @@
 // Everything in `abx-native/protocol`, and the hooks and helpers that the `abx` CLI's test suite imports.
 import { sync } from "./bridge/call.js";
-import { configPaths, host } from "./bridge/host.js";
+import { configFiles, host } from "./bridge/host.js";
 import { describeResponse } from "./bridge/layers.js";
 import { type HeaderPairs, native } from "./bridge/native.js";
 import { Request, type Response } from "./http-messages.js";
@@ -65,24 +65,24 @@ export function _setAsyncClientInitHook(next: InitHook | null): void {
   updateSeam();
 }
 
-const initial = host();
+const initial = native.configFiles(host());
 
 /** The paths that settings are read from. `import` sees the values from when this module was loaded. */
 export let _CONFIG_FILE: string = initial.toml;
 export let _ENV_FILE_CANDIDATES: string[] = initial.user_envs;
-export let _PROJECT_ENV_FILE: string = initial.project_env;
+export let _PROJECT_ENV_FILE: string = ".env";
 
 export function _setConfigFile(path: string): void {
-  configPaths.toml = _CONFIG_FILE = path;
+  configFiles.toml = _CONFIG_FILE = path;
 }
 
 /** The user's own `.env` files, strongest first. */
 export function _setEnvFileCandidates(paths: readonly string[]): void {
-  configPaths.userEnvs = _ENV_FILE_CANDIDATES = [...paths];
+  configFiles.user_envs = _ENV_FILE_CANDIDATES = [...paths];
 }
 
 export function _setProjectEnvFile(path: string): void {
-  configPaths.projectEnv = _PROJECT_ENV_FILE = path;
+  configFiles.project_env = _PROJECT_ENV_FILE = path;
 }
 
 /** How many seconds past its `timeout` a command may be silent. */

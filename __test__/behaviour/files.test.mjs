@@ -9,6 +9,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
+import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { runInNewContext } from "node:vm";
 import {
@@ -66,6 +67,21 @@ describe("write and read", () => {
     expect((await files.read(`${dir}/text`)) === text).toBe(true);
     expect((await files.readBytes(`${dir}/bytes`)).equals(bytes)).toBe(true);
     expect((await buffer(await files.readStream(`${dir}/bytes`))).equals(bytes)).toBe(true);
+  });
+
+  test("take a Node stream in any state, and of any mix of chunks", async ({ files, dir }) => {
+    const pieces = Array.from({ length: 5000 }, (_, i) => (i % 500 ? `${i}é\n` : randomBytes(1 << 20)));
+    const [paused, spent] = [Readable.from(pieces).pause(), Readable.from(["gone"])];
+    await buffer(spent);
+    await Promise.all([files.write(`${dir}/mixed`, paused), files.write(`${dir}/empty`, spent)]);
+    expect((await files.readBytes(`${dir}/mixed`)).equals(Buffer.concat(pieces.map((it) => Buffer.from(it))))).toBe(
+      true,
+    );
+    expect(await files.read(`${dir}/empty`)).toBe("");
+
+    const [numbers, problem] = [Readable.from(["a", 1, "b"]), new Error("the source broke")];
+    expect([(await failure(files.write(`${dir}/x`, numbers))).name, numbers.destroyed]).toEqual(["TypeError", true]);
+    expect(await failure(files.write(`${dir}/x`, new Readable({ read() {} }).destroy(problem)))).toBe(problem);
   });
 
   test("decode strictly", async ({ files, dir }) => {

@@ -94,6 +94,22 @@ describe("a handle", () => {
     expect((await handle.wait()).stdout).toBe(`first\n${lines.join("")}`);
   });
 
+  test("keeps a burst of inputs whole, around those that are refused or aborted", async ({ commands }) => {
+    const handle = await commands.start("cat");
+    const [sent, refused, pieces] = [[], [], []];
+    for (let i = 0; i < 3000; i++) {
+      pieces.push(i % 500 === 7 ? "é".repeat(400_000) : `${i}\n`);
+      const options = i % 101 ? undefined : { signal: new AbortController().signal };
+      sent.push(handle.sendInput(i % 3 ? pieces[i] : Buffer.from(pieces[i]), options));
+      if (i % 70 === 0) refused.push(failure(handle.sendInput(42)));
+      if (i % 90 === 0) refused.push(failure(handle.sendInput("never", { signal: AbortSignal.abort() })));
+    }
+    sent.push(handle.closeStdin());
+    refused.push(failure(handle.sendInput("late")), failure(handle.sendInput("later")));
+    await Promise.all([...sent, ...refused]);
+    expect((await handle.wait()).stdout === pieces.join("")).toBe(true);
+  });
+
   test("passes SIGTERM to a trap", async ({ commands }) => {
     const handle = await commands.start("trap 'exit 7' TERM; echo ready; while :; do read line; done");
     await readUntil(handle, "ready");

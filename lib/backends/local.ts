@@ -1,5 +1,5 @@
-import { constants } from "node:fs";
-import { mkdir, readdir, readFile, stat, writeFile } from "node:fs/promises";
+// By way of `fs.promises`, which Node loads only once it is used.
+import { constants, promises as fs } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, isAbsolute, resolve } from "node:path";
 import { call } from "../bridge/call.js";
@@ -57,8 +57,8 @@ export class LocalSandbox extends SandboxBackend {
   /** The path may lead anywhere. It rejects with `node:fs`'s own error. */
   async uploadFile(path: string, content: string | Buffer): Promise<void> {
     const file = resolve(settingsOf(this.config).workDir, path);
-    await mkdir(dirname(file), { recursive: true });
-    await writeFile(file, content);
+    await fs.mkdir(dirname(file), { recursive: true });
+    await fs.writeFile(file, content);
   }
 
   /** There is nothing to release here. It lets one piece of code close whatever `createSandboxBackend` gave. */
@@ -78,9 +78,9 @@ const MAX_DIRECT_BYTES = 64 << 20;
  */
 async function ordinaryFile(path: string, cap: number): Promise<string | undefined> {
   try {
-    const info = await stat(path);
+    const info = await fs.stat(path);
     if (!info.isFile() || info.size === 0 || info.size > Math.min(cap, MAX_DIRECT_BYTES)) return undefined;
-    const bytes = await readFile(path, { flag: constants.O_RDONLY | constants.O_NONBLOCK });
+    const bytes = await fs.readFile(path, { flag: constants.O_RDONLY | constants.O_NONBLOCK });
     return bytes.length <= cap ? bytes.toString() : undefined;
   } catch {
     return undefined;
@@ -89,6 +89,6 @@ async function ordinaryFile(path: string, cap: number): Promise<string | undefin
 
 /** As `ordinaryFile`, with `ls` for the rest. */
 async function visibleNames(folder: string, cap: number): Promise<string[] | undefined> {
-  const names = (await readdir(folder).catch(() => undefined))?.filter((name) => !name.startsWith("."));
+  const names = (await fs.readdir(folder).catch(() => undefined))?.filter((name) => !name.startsWith("."));
   return names && Buffer.byteLength(names.join("\n")) < cap ? names.sort() : undefined;
 }

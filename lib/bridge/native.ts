@@ -8,7 +8,7 @@ export type Fields = Record<string, unknown>;
 export type HeaderPairs = [string, string][];
 export type Reply = [status: number, headers: HeaderPairs, content: Buffer, method: string, url: string];
 /** Many records: their strings end to end, and the numbers that describe them. See `src/convert/batches.rs`. */
-export type Columns<Data = string> = [Data, Float64Array];
+export type Columns<Data = string> = [Data, ArrayLike<number>];
 export type Question = [id: number, ask: (...args: unknown[]) => unknown, args: unknown[]];
 /** Calls a stand-in's method by name. */
 export type Invoke = (method: string, ...args: never[]) => unknown;
@@ -23,11 +23,14 @@ export interface Failure {
   cause?: Failure;
 }
 
-export interface Host {
-  env: NodeJS.ProcessEnv;
+export interface ConfigFiles {
   project_env: string;
   user_envs: string[];
   toml: string;
+}
+
+export interface Host extends Partial<ConfigFiles> {
+  env: NodeJS.ProcessEnv;
   executable: string;
 }
 
@@ -85,6 +88,8 @@ export interface Process {
   abort(): Pending;
   sendSignal(signal: unknown, options: unknown): Pending;
   sendInput(data: unknown, toTerminal: boolean, options: unknown): Pending;
+  /** Whether the data became a part of the last input. It never throws. */
+  appendInput(data: unknown): boolean;
   closeStdin(options: unknown): Pending;
   resize(cols: unknown, rows: unknown, options: unknown): Pending;
 }
@@ -97,7 +102,7 @@ export interface Files {
   writeMany(files: unknown, options: unknown): Pending;
   list(path: unknown, options: unknown): Pending<Columns>;
   exists(path: unknown, options: unknown): Pending<boolean>;
-  getInfo(path: unknown, options: unknown): Pending<Fields>;
+  getInfo(path: unknown, options: unknown): Pending<Columns>;
   makeDir(path: unknown, options: unknown): Pending;
   remove(path: unknown, options: unknown): Pending;
   rename(source: unknown, destination: unknown, options: unknown): Pending;
@@ -165,7 +170,7 @@ export interface Link {
   update(pid: unknown, changes: unknown): Pending;
   sendInput(options: unknown): Pending;
   sendSignal(options: unknown): Pending;
-  stat(options: unknown): Pending<Fields>;
+  stat(options: unknown): Pending<Columns>;
   exists(options: unknown): Pending<boolean>;
   listDir(options: unknown): Pending<Columns>;
   makeDir(options: unknown): Pending;
@@ -253,6 +258,7 @@ interface Addon {
   Platform: new (http: Http, calledDirectly: boolean, unknownIfAbsent: boolean) => Platform;
   Templates: new (http: Http) => Templates;
   loadConfig(host: Host, overrides: unknown): [config: Fields, httpTimeoutConfigured: boolean, refusal: string | null];
+  configFiles(host: Host): ConfigFiles;
   envdUrl(config: Fields, sandboxId: unknown): string;
   chooseCredentials(settings: unknown, keyInEnvironment?: string): [key: string] | [id: string, secret: string];
 

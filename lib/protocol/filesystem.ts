@@ -3,7 +3,7 @@ import { checkKeys } from "../bridge/checks.js";
 import { type Content, sending } from "../bridge/content.js";
 import { methodsOf, ownProtocols } from "../bridge/layers.js";
 import type { EnvdToken, Layer } from "../layer-types.js";
-import { adopt, FileInfo, toFileInfos, toWatchEvents, type WatchEvent } from "../models.js";
+import { type FileInfo, toFileInfos, toWatchEvents, type WatchEvent } from "../models.js";
 import { nativeSource, readerOf, type StreamReader } from "../stream-reader.js";
 import { Links } from "./links.js";
 
@@ -27,7 +27,7 @@ export class FilesystemProtocol {
   }
 
   async stat(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<FileInfo> {
-    return adopt(FileInfo, await call(() => this._links.to(envd_url, envd_token).stat(options)));
+    return toFileInfos(await call(() => this._links.to(envd_url, envd_token).stat(options)))[0]!;
   }
 
   getInfo(envd_url: string, envd_token: EnvdToken, options: OfPath): Promise<FileInfo> {

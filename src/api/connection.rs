@@ -21,12 +21,14 @@ use crate::{
 pub fn read_host(env: &Env, host: Unknown) -> Result<Host> {
     let bridge = Bridge::of(env)?;
     Options::read("host", host, |host| {
+        let env = host.required("env")?;
+        let usual = ConfigFiles::usual(&env);
         Ok(Host {
-            env: host.required("env")?,
+            env,
             files: ConfigFiles {
-                project_env: host.required("project_env")?,
-                user_envs: host.required("user_envs")?,
-                toml: host.required("toml")?,
+                project_env: host.get("project_env")?.unwrap_or(usual.project_env),
+                user_envs: host.get("user_envs")?.unwrap_or(usual.user_envs),
+                toml: host.get("toml")?.unwrap_or(usual.toml),
             },
             executable: host.required("executable")?,
             intercept: Arc::new(move |real| Arc::new(Seam { bridge: bridge.clone(), real })),

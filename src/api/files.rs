@@ -117,7 +117,7 @@ impl Files {
     #[napi(catch_unwind)]
     pub fn get_info(&self, env: &Env, path: Unknown, options: Unknown) -> Result<Promise> {
         let path = lone_path(path, options)?;
-        call!(env, files = self.0, files.get_info(&path).await.map(Json::of))
+        call!(env, files = self.0, files.get_info(&path).await.map(|info| listing(vec![info])))
     }
 
     #[napi(catch_unwind)]

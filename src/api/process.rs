@@ -1,4 +1,7 @@
-use std::sync::{Arc, OnceLock};
+use std::{
+    cell::RefCell,
+    sync::{Arc, OnceLock},
+};
 
 use abx_client::{
     api,
@@ -18,6 +21,7 @@ use crate::{
 pub struct Process {
     pub(super) inner: Arc<api::Process>,
     binary: bool,
+    last_input: RefCell<api::Queued>,
     /// For the output that a finished command's handle holds.
     _charge: Arc<OnceLock<Charge>>,
 }
@@ -30,7 +34,8 @@ pub(super) fn handle(
 ) -> Result<Promise> {
     let bridge = Bridge::of(env)?;
     promise(env, async move {
-        let process = Process { inner: opening.await?, binary, _charge: Arc::default() };
+        let process =
+            Process { inner: opening.await?, binary, last_input: RefCell::default(), _charge: Arc::default() };
         let (over, charge) = (process.inner.over(), process._charge.clone());
         tokio::spawn(async move { drop(charge.set(Charge::new(bridge, over.await))) });
         Ok(process)
@@ -89,9 +94,19 @@ impl Process {
 
     #[napi(catch_unwind)]
     pub fn send_input(&self, env: &Env, data: Unknown, to_terminal: bool, options: Unknown) -> Result<Promise> {
+        // A call that is refused stands between the last input and the next.
+        self.last_input.take();
         Options::signal_only(options)?;
         let inlet = if to_terminal { Inlet::Pty } else { Inlet::Stdin };
-        promise(env, self.inner.commands().send_input(self.inner.selector().or_throw()?, arg("data", data)?, inlet))
+        let (queued, sent) =
+            self.inner.commands().queue_input(self.inner.selector().or_throw()?, arg("data", data)?, inlet);
+        self.last_input.replace(queued);
+        promise(env, sent)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn append_input(&self, data: Unknown) -> bool {
+        self.last_input.borrow().append(|| arg("data", data).ok())
     }
 
     #[napi(catch_unwind)]

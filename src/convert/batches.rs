@@ -10,7 +10,7 @@ use abx_client::{
     },
 };
 use futures_util::TryStreamExt;
-use napi::bindgen_prelude::Float64Array;
+use napi::{bindgen_prelude::*, sys};
 
 use super::{Js, Text, buffer};
 use crate::bridge::Reader;
@@ -24,6 +24,19 @@ const EXIT_AFTER_GAP: f64 = 4.0;
 
 fn exit_kind(missed_output: bool) -> f64 {
     if missed_output { EXIT_AFTER_GAP } else { EXIT }
+}
+
+/// Up to this many, a plain array is quicker to make and to collect than a typed one.
+const FEW_NUMBERS: usize = 10;
+
+pub struct Numbers(Vec<f64>);
+
+impl ToNapiValue for Numbers {
+    unsafe fn to_napi_value(env: sys::napi_env, Self(numbers): Self) -> Result<sys::napi_value> {
+        let env = &Env::from_raw(env);
+        let is_few = numbers.len() <= FEW_NUMBERS;
+        Ok(if is_few { numbers.into_unknown(env) } else { Float64Array::from(numbers).into_unknown(env) }?.raw())
+    }
 }
 
 /// Strings end to end, in the narrower of V8's two forms that will hold them.
@@ -55,14 +68,14 @@ impl Joined {
 }
 
 /// Five numbers an entry: the lengths of its name and path, whether it is a folder, its size, and its time or NaN.
-pub fn listing(entries: Vec<FileInfo>) -> (Text, Float64Array) {
+pub fn listing(entries: Vec<FileInfo>) -> (Text, Numbers) {
     let (mut text, mut numbers) = (Joined::default(), Vec::with_capacity(entries.len() * 5));
     for FileInfo { name, path, r#type, size, modified } in entries {
         let modified = modified.map_or(f64::NAN, |time| time.0.as_millisecond() as f64);
         let lengths = [text.push(&name), text.push(&path)];
         numbers.extend(lengths.into_iter().chain([(r#type == FileType::Directory).into(), size as f64, modified]));
     }
-    (text.into_text(), numbers.into())
+    (text.into_text(), Numbers(numbers))
 }
 
 pub fn chunk_reader(events: Batches<ProcessEvent>, behaviour: Behaviour) -> Reader {
@@ -79,7 +92,7 @@ pub fn chunk_reader(events: Batches<ProcessEvent>, behaviour: Behaviour) -> Read
                 (ChunkType::Exit, _) => [exit_kind(truncated), exit_code.unwrap_or_default().into()],
             });
         }
-        (text.into_text(), Float64Array::from(numbers))
+        (text.into_text(), Numbers(numbers))
     }))
 }
 
@@ -98,7 +111,7 @@ pub fn raw_chunk_reader(events: Batches<ProcessEvent>) -> Reader {
                 }
             });
         }
-        (buffer(bytes), Float64Array::from(numbers))
+        (buffer(bytes), Numbers(numbers))
     }))
 }
 

@@ -37,6 +37,11 @@ pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json
 }
 
 #[napi(catch_unwind)]
+pub fn config_files(env: &Env, host: Unknown) -> Result<Json> {
+    Ok(Json::of(read_host(env, host)?.files))
+}
+
+#[napi(catch_unwind)]
 pub fn envd_url(config: Unknown, sandbox_id: Unknown) -> Result<String> {
     Ok(transport_config(config)?.envd_url(&arg::<String>("sandbox_id", sandbox_id)?))
 }

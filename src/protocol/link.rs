@@ -130,7 +130,7 @@ impl Link {
     #[napi(catch_unwind)]
     pub fn stat(&self, env: &Env, options: Unknown) -> Result<Promise> {
         let path = path(options)?;
-        call!(env, filesystem = self.filesystem, filesystem.stat(&path).await.map(Json::of))
+        call!(env, filesystem = self.filesystem, filesystem.stat(&path).await.map(|info| listing(vec![info])))
     }
 
     #[napi(catch_unwind)]

@@ -40,16 +40,12 @@ impl Default for Extras {
 
 impl Context {
     pub fn new(provider: Option<String>, region: Option<String>, printer: Printer) -> Result<Self> {
-        let settings = env::home_dir().unwrap_or_else(|| "/nonexistent".into()).join(".abx");
+        let variables =
+            env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let variables = variables.collect();
         let host = Host {
-            env: env::vars_os()
-                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-                .collect(),
-            files: ConfigFiles {
-                project_env: env::current_dir().unwrap_or_default().join(".env"),
-                user_envs: vec![settings.join(".env")],
-                toml: settings.join("config.toml"),
-            },
+            files: ConfigFiles::usual(&variables),
+            env: variables,
             executable: env::current_exe().map_err(Error::internal)?,
             intercept: Arc::new(|transport| transport),
         };

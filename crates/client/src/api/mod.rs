@@ -9,7 +9,7 @@ mod sandbox;
 mod server_commands;
 
 pub use code::{Code, Interpreter};
-pub use commands::{Command, Commands, Finished, KillOnDrop, Process, Reading, RunOptions};
+pub use commands::{Command, Commands, Finished, KillOnDrop, Process, Queued, Reading, RunOptions};
 pub use files::{FileLinks, Files, FolderOptions};
 pub use network::{Address, Fetch, Network, port};
 pub use sandbox::{Parts, Sandbox};

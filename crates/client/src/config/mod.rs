@@ -18,13 +18,24 @@ pub const DEFAULT_REGION: &str = "cn-hangzhou";
 const ALIBABA_DOMAIN: &str = ".e2b.fc.aliyuncs.com";
 
 /// The files that settings are read from. A missing one is empty.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize)]
 pub struct ConfigFiles {
     /// `./.env`, which may have come with a cloned folder.
     pub project_env: PathBuf,
     /// The user's own `.env` files, strongest first.
     pub user_envs: Vec<PathBuf>,
     pub toml: PathBuf,
+}
+
+impl ConfigFiles {
+    /// Those of the working folder, and of the home folder that `env` names.
+    pub fn usual(env: &crate::Strings) -> Self {
+        let named = env.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" }).filter(|home| !home.is_empty());
+        // A container's user may have no home folder, and so no settings there.
+        let own = named.map(PathBuf::from).or_else(std::env::home_dir).unwrap_or("/nonexistent".into()).join(".abx");
+        let project_env = std::env::current_dir().unwrap_or_default().join(".env");
+        Self { project_env, user_envs: vec![own.join(".env")], toml: own.join("config.toml") }
+    }
 }
 
 model!(TransportConfig {

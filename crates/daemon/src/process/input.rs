@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use super::{Process, stdio};
-use crate::failure::reason;
+use crate::{failure::reason, limits::CHUNK_BYTES};
 
 pub struct Stdin {
     /// `None` once closed. The lock is fair, so writes and the close keep their order and never interleave.
@@ -48,6 +48,10 @@ impl Stdin {
     async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         let turn = self.writer.lock().await;
         let writer = turn.as_ref().ok_or_else(|| io::Error::other("stdin not enabled or closed"))?;
+        if bytes.len() > CHUNK_BYTES {
+            // Pipe memory is rationed per user, so only bulk input gets more, and it may be refused.
+            let _ = rustix::pipe::fcntl_setpipe_size(writer.get_ref(), CHUNK_BYTES);
+        }
         while !bytes.is_empty() {
             let mut ready = writer.ready(Interest::WRITABLE).await?;
             let hung_up = ready.ready().is_write_closed();

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 pub use line::Command;
 pub use process::{Finished, KillOnDrop, Process};
+pub use queue::Queued;
 
 use crate::{
     Kind, Output, Result, Seconds, Strings,
@@ -143,6 +144,16 @@ impl Commands {
 
     /// Inputs arrive in the order of the calls, whether or not each is awaited.
     pub fn send_input(&self, process: Selector, data: Bytes, inlet: Inlet) -> impl Future<Output = Result<()>> + use<> {
+        self.queue_input(process, data, inlet).1
+    }
+
+    /// The same, for a caller that may have more to add.
+    pub fn queue_input(
+        &self,
+        process: Selector,
+        data: Bytes,
+        inlet: Inlet,
+    ) -> (Queued, impl Future<Output = Result<()>> + use<>) {
         self.queues.send(self.protocol.clone(), process, inlet, data)
     }
 

@@ -29,7 +29,7 @@ struct Queue {
 /// An input that the one before it may take along, so that many small ones cost few requests.
 struct Waiting {
     inlet: Inlet,
-    data: Mutex<Option<Bytes>>,
+    data: Mutex<Option<Vec<u8>>>,
     next: OnceLock<Weak<Self>>,
 }
 
@@ -45,7 +45,26 @@ impl Waiting {
             parts.push(data);
             last = Some(next.clone());
         }
-        if parts.len() == 1 { parts.pop() } else { Some(parts.concat().into()) }
+        if parts.len() == 1 { parts.pop() } else { Some(parts.concat()) }.map(Bytes::from)
+    }
+}
+
+/// An input that has been asked for. The default is one that has already gone.
+#[derive(Default)]
+pub struct Queued(Weak<Waiting>);
+
+impl Queued {
+    /// Makes `more` a part of it, if it is still last in line and has room. That costs far less than a place in line.
+    pub fn append(&self, more: impl FnOnce() -> Option<Bytes>) -> bool {
+        let Some(last) = self.0.upgrade().filter(|last| last.next.get().is_none()) else { return false };
+        let mut data = lock(&last.data);
+        let Some((data, more)) =
+            data.as_mut().filter(|data| data.len() < PIECE_BYTES).and_then(|data| Some((data, more()?)))
+        else {
+            return false;
+        };
+        data.extend_from_slice(&more);
+        true
     }
 }
 
@@ -81,12 +100,14 @@ impl Queues {
         process: Selector,
         inlet: Inlet,
         data: Bytes,
-    ) -> impl Future<Output = Result<()>> + use<> {
-        let waiting = Arc::new(Waiting { inlet, data: Some(data).into(), next: OnceLock::new() });
-        self.queue_of(&process).join(Arc::downgrade(&waiting), async move {
+    ) -> (Queued, impl Future<Output = Result<()>> + use<>) {
+        let waiting = Arc::new(Waiting { inlet, data: Some(data.into()).into(), next: OnceLock::new() });
+        let queued = Queued(Arc::downgrade(&waiting));
+        let sent = self.queue_of(&process).join(queued.0.clone(), async move {
             let Some(data) = waiting.take_with_followers() else { return Ok(()) };
             send(&*protocol, &process, inlet, data).await
-        })
+        });
+        (queued, sent)
     }
 
     fn queue_of(&self, process: &Selector) -> Arc<Queue> {

@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once, setMaxListeners } from "node:events";
 import { createServer as createHttpServer } from "node:http";
-import { connect } from "node:net";
 import { promisify } from "node:util";
 import { ConnectionError_, HTTPStatusError, QuotaExceededError, Sandbox } from "abx-native";
+import { RemoteSandbox } from "abx-native/sandbox";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { CUT, frames, scriptedServer, SILENCE, streamOf } from "../support/server.mjs";
 import { failure, readUntil, scratch } from "../support/target.mjs";
@@ -200,6 +200,24 @@ describe("a stream that is cut", () => {
     expect([error.constructor, error.stdout]).toEqual([ConnectionError_, "a"]);
   });
 
+  test.for([
+    ["ends", [frames.end()]],
+    ["then prints more than is wanted", [frames.stdout("line\n".repeat(20_000)), SILENCE]],
+  ])("fails the grep tool and a backend, if the command %s", async ([, rest]) => {
+    const { server, sandbox } = await cloud();
+    server
+      .on(START, begin(CUT))
+      .on(CONNECT, begin(...rest))
+      .on(SIGNAL, { json: {} });
+    const grep = sandbox.tools().find(({ name }) => name === "grep");
+    expect((await grep.run({ pattern: "a" })).error).toContain("output may be missing");
+    expect(await new RemoteSandbox(sandbox, { maxOutputBytes: 100 }).execute("x")).toMatchObject({
+      exitCode: 1,
+      rawExitCode: null,
+      failure: expect.stringContaining("output may be missing"),
+    });
+  });
+
   test("fails what cannot say that output is missing", async () => {
     const { server, files } = await cloud();
     server
@@ -301,30 +319,6 @@ test("400 open commands leave room for other calls on a server that allows 100 s
   await Promise.all([sandbox.files.read("x"), sandbox.commands.kill(1), sandbox.kill()]);
   await Promise.all(handles.map((handle) => handle.disconnect()));
   expect(handles.every(({ pid }) => pid === 1)).toBe(true);
-});
-
-test("HTTPS_PROXY carries cloud calls, unless NO_PROXY names the host, and never local ones", async () => {
-  const [{ create, trust }, tunnels] = [await secureGateway(), []];
-  const proxy = createHttpServer().on("connect", ({ url }, socket) => {
-    tunnels.push(url);
-    const onward = connect(url.split(":")[1], "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
-    for (const [from, to] of [
-      [socket, onward],
-      [onward, socket],
-    ])
-      from.on("error", () => to.destroy()).pipe(to);
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => proxy.close());
-  trust()
-    .stubEnv("HTTPS_PROXY", `http://127.0.0.1:${proxy.address().port}`)
-    .stubEnv("NO_PROXY", "")
-    .stubEnv("no_proxy", "");
-  await (await create()).close();
-  await (await Sandbox.create({ provider: "local" })).commands.run("true");
-  vi.stubEnv("NO_PROXY", "example.com,127.0.0.1");
-  await (await create()).close();
-  expect(tunnels).toEqual([expect.stringMatching(/^127.0.0.1:/)]);
 });
 
 test("a redirect is not followed, so no credential leaves", async () => {

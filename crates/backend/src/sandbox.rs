@@ -50,10 +50,9 @@ async fn follow(commands: &Commands, job: &Job, outcome: &mut Outcome) -> Result
             match event {
                 ProcessEvent::Output(Channel::Stdout, bytes) => outcome.stdout.extend_from_slice(&bytes),
                 ProcessEvent::Output(_, bytes) => outcome.stderr.extend_from_slice(&bytes),
-                ProcessEvent::Ended(exit) if exit.missed_output => {
-                    return Err(Kind::Connection.error("The connection was cut for a while, so output may be missing."));
+                ProcessEvent::Ended(exit) if !exit.missed_output => {
+                    outcome.raw_exit_code = (!exit.abnormal).then(|| exit.code())
                 }
-                ProcessEvent::Ended(exit) => outcome.raw_exit_code = (!exit.abnormal).then(|| exit.code()),
                 _ => {}
             }
         }
@@ -62,5 +61,5 @@ async fn follow(commands: &Commands, job: &Job, outcome: &mut Outcome) -> Result
             break;
         }
     }
-    Ok(())
+    process.whole_so_far()
 }

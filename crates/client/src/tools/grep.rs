@@ -87,11 +87,12 @@ async fn grep(sandbox: &Sandbox, input: Fields<'_>) -> Result<Value> {
     let search = Command::script(SEARCH, args.iter().map(String::as_str));
     let search = sandbox.commands.launch(search, options, Reading::Chunks)?;
     let matches = Matches::read(&search.process).await?;
+    search.process.whole_so_far()?;
     // With more than can be shown, the search is ended and has no exit code. Its complaints so far still count.
     let problem = if matches.is_enough() {
         (!matches.stderr.is_empty()).then(|| "grep said".to_owned())
     } else {
-        let code = search.process.wait().await?.whole()?.exit.code();
+        let code = search.process.wait().await?.exit.code();
         (!matches!(code, 0 | 1)).then(|| format!("grep exited with {code}"))
     };
     let problem = problem.map(|what| format!("{what}: {}", excerpt(matches.stderr.trim_ascii(), MAX_COMPLAINT_CHARS)));

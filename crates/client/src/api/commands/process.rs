@@ -12,7 +12,7 @@ use super::{
     state::{Link, Shared, State, Unread},
 };
 use crate::{
-    Batches, Kind, Output, Result,
+    Batches, Error, Kind, Output, Result,
     limits::{KEPT_WHILE_READING_BYTES, MAX_BUFFERED_BYTES},
     protocol::{
         Selector, Signal,
@@ -29,12 +29,12 @@ pub struct Finished {
 impl Finished {
     /// For a caller that cannot pass on that some output may be missing.
     pub fn whole(self) -> Result<Self> {
-        if !self.exit.missed_output {
-            return Ok(self);
-        }
-        let message = "The connection was cut while the command ran, so some of its output may be missing.";
-        Err(Kind::Connection.error(message).with_output(self.output.into()))
+        if self.exit.missed_output { Err(gap_error().with_output(self.output.into())) } else { Ok(self) }
     }
+}
+
+fn gap_error() -> Error {
+    Kind::Connection.error("The connection was cut while the command ran, so some of its output may be missing.")
 }
 
 /// Dropping it kills a command that was run for its result. Any other runs on, under its limits.
@@ -118,6 +118,11 @@ impl Process {
     /// From the first read on, the reader sets the pace.
     pub fn events(self: Arc<Self>) -> Batches<ProcessEvent> {
         stream::try_unfold(self, async |process| Ok(process.read().await?.map(|batch| (batch, process)))).boxed()
+    }
+
+    /// As [`Finished::whole`], for a reader, which may stop before the end.
+    pub fn whole_so_far(&self) -> Result<()> {
+        if self.state.get().missed_output { Err(gap_error()) } else { Ok(()) }
     }
 
     async fn read(&self) -> Result<Option<Vec<ProcessEvent>>> {

@@ -153,6 +153,40 @@ test("thousands of small files go in one call", async ({ files, dir }) => {
   expect([(await files.list(dir, { depth: 2 })).length, await files.read(`${dir}/9/2999`)]).toEqual([3010, "2999"]);
 });
 
+test("a folder of thousands arrives as a small one does, and again over itself", async ({ files, commands, dir }) => {
+  const [source, remote, seen] = [tree(), `${dir}/copy`, []];
+  const fill = "for n in 1 2 3; do mkdir -p many/$n; seq 1500 | split -l 1 -a 3 - many/$n/; done";
+  execSync(`${fill}; chmod 500 many/2; chmod 700 many/3; touch -d 2001-02-03 many/* many`, { cwd: source });
+  await commands.run("mkdir copy elsewhere; ln -s ../elsewhere copy/many", { cwd: dir });
+  let reporting = false;
+  async function on_progress(bytes) {
+    seen.push(reporting ? NaN : bytes);
+    reporting = true;
+    await new Promise(setImmediate);
+    reporting = false;
+  }
+  await files.uploadDir(source, remote, { on_progress });
+  expect(seen.every((bytes, at) => bytes > (seen[at - 1] ?? 0))).toBe(true);
+  expect(seen.at(-1)).toBeGreaterThan(4500 * 1024);
+
+  const details = `${DESCRIBE}; stat -c %Y many many/*; cat many/*/* | cksum`;
+  const expected = execSync(details, { cwd: source, encoding: "utf8" });
+  expect((await commands.run(details, { cwd: remote })).stdout).toBe(expected);
+  await commands.run("echo changed > many/2/aaa", { cwd: remote });
+  await files.uploadDir(source, remote);
+  expect((await commands.run(details, { cwd: remote })).stdout).toBe(expected);
+  expect(await files.list(`${dir}/elsewhere`)).toEqual([]);
+  describeLocal(source);
+});
+
+test("a folder of thousands that is not all sent leaves nothing", async ({ files, dir }) => {
+  const [source, problem] = [scratch(), new Error("enough")];
+  execSync("mkdir many; seq 4000 | split -l 1 -a 3 - many/", { cwd: source });
+  const on_progress = (bytes) => bytes > 3 << 20 && Promise.reject(problem);
+  expect(await failure(files.uploadDir(source, dir, { on_progress }))).toBe(problem);
+  await expect.poll(() => files.list(dir)).toEqual([]);
+});
+
 test("a tree with a read-only folder can be copied twice, to a name with a backslash", async ({ files, dir }) => {
   const [source, copy, remote] = [tree(), scratch(), `${dir}/a\\tb`];
   for (let round = 0; round < 2; round++) {

@@ -1,5 +1,5 @@
 // By way of `fs.promises`, which Node loads only once it is used.
-import { constants, promises as fs } from "node:fs";
+import { promises as fs } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, isAbsolute, resolve } from "node:path";
 import { call } from "../bridge/call.js";
@@ -35,7 +35,7 @@ export class LocalSandbox extends SandboxBackend {
 
   override async readFile(path: string): Promise<string> {
     const file = this.#withoutShell(path);
-    const text = file && (await ordinaryFile(file, settingsOf(this.config).maxOutputBytes));
+    const text = file && (await call(() => native.readOnHost(file, settingsOf(this.config).maxOutputBytes)));
     return text || (await super.readFile(path));
   }
 
@@ -70,24 +70,8 @@ export class LocalSandbox extends SandboxBackend {
 }
 
 const executeOnHost = LocalSandbox.prototype.execute;
-const MAX_DIRECT_BYTES = 64 << 20;
 
-/**
- * A regular file's text, with no process started. Whatever else is left to `cat`: a failure, a file over the cap, a pipe
- * that needs the time limit, and one with no size, such as `/proc/self/environ`, whose reader matters.
- */
-async function ordinaryFile(path: string, cap: number): Promise<string | undefined> {
-  try {
-    const info = await fs.stat(path);
-    if (!info.isFile() || info.size === 0 || info.size > Math.min(cap, MAX_DIRECT_BYTES)) return undefined;
-    const bytes = await fs.readFile(path, { flag: constants.O_RDONLY | constants.O_NONBLOCK });
-    return bytes.length <= cap ? bytes.toString() : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** As `ordinaryFile`, with `ls` for the rest. */
+/** With no process started. A failure, or a listing over the cap, is left to `ls`. */
 async function visibleNames(folder: string, cap: number): Promise<string[] | undefined> {
   const names = (await fs.readdir(folder).catch(() => undefined))?.filter((name) => !name.startsWith("."));
   return names && Buffer.byteLength(names.join("\n")) < cap ? names.sort() : undefined;

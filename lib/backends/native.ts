@@ -13,6 +13,8 @@ export interface Confinement {
 
 export const native = addon as unknown as {
   executeOnHost(job: Job, variables: string, policy: string): Pending<ExecuteResult>;
+  /** Null for what is not an ordinary file within the cap. */
+  readOnHost(path: string, cap: number): Pending<string | null>;
   executeInSandbox(job: Job, commands: Commands): Pending<ExecuteResult>;
   truncateOutput(text: string, cap: number): string;
   Confinement: {

@@ -5,7 +5,7 @@ mod confined;
 use std::time::Duration;
 
 use abx_backend::{EnvPolicy, Job, Outcome, host, sandbox};
-use abx_client::{Kind, limits::MAX_BUFFERED_BYTES};
+use abx_client::{Kind, blocking, limits::MAX_BUFFERED_BYTES};
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
 
@@ -49,6 +49,11 @@ pub fn execute_on_host(env: &Env, request: JobArg, variables: String, policy: St
     let passed =
         pairs.filter(|(name, _)| policy.passes(name)).map(|(name, value)| (name.into(), value.into())).collect();
     promise(env, async { result(host::execute(job(request), passed).await) })
+}
+
+#[napi(catch_unwind)]
+pub fn read_on_host(env: &Env, path: String, cap: f64) -> Result<Promise> {
+    promise(env, blocking(move || Ok(host::read_ordinary(path.as_ref(), cap as u64).map(Text::new))))
 }
 
 #[napi(catch_unwind)]

@@ -1,5 +1,6 @@
 //! Commands on this machine, unconfined.
 
+mod file;
 #[cfg(unix)]
 mod orphans;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -14,6 +15,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+pub use self::file::read_ordinary;
 use self::os::{Family, Pipe};
 use crate::{Job, Outcome};
 

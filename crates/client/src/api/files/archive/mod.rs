@@ -2,9 +2,11 @@
 
 mod exclusions;
 mod pack;
+mod plan;
 mod unpack;
 mod writers;
 
 pub use exclusions::Exclusions;
 pub use pack::pack;
+pub use plan::{stages, walk};
 pub use unpack::unpack;

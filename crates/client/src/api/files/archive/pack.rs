@@ -5,31 +5,25 @@ use std::{
 };
 
 use tar::{Builder, Header};
-use walkdir::{DirEntry, WalkDir};
 
-use super::Exclusions;
+use super::plan::{Entry, Kind};
 use crate::{
     Error, Result,
     api::files::disk::{self, CHUNK_BYTES, Outlet},
 };
 
-pub fn pack(folder: &Path, exclusions: Exclusions, outlet: Outlet) -> Result<()> {
+pub fn pack(folder: &Path, entries: &[Entry], outlet: Outlet) -> Result<()> {
     let mut archive = Builder::new(BufWriter::with_capacity(CHUNK_BYTES, outlet));
     archive.follow_symlinks(false);
     archive.sparse(false);
-    let wanted = |entry: &DirEntry| {
-        entry.path().strip_prefix(folder).is_ok_and(|relative| !exclusions.hide(relative, entry.file_type().is_dir()))
-    };
-    for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(wanted) {
-        let entry = entry.map_err(|error| Error::local_file(folder, &io::Error::other(error)))?;
-        let name = entry.path().strip_prefix(folder).map_err(Error::internal)?;
-        let appended = match entry.file_type() {
-            kind if kind.is_file() => append_file(&mut archive, entry.path(), name),
-            kind if kind.is_dir() || kind.is_symlink() => archive.append_path_with_name(entry.path(), name),
-            // Sockets, pipes and devices mean nothing on another machine.
-            _ => Ok(()),
+    for Entry { name, kind } in entries {
+        let path = folder.join(name);
+        let appended = match kind {
+            Kind::File => append_file(&mut archive, &path, name),
+            Kind::Link | Kind::Folder => archive.append_path_with_name(&path, name),
+            Kind::OpenFolder => append_open_folder(&mut archive, &path, name),
         };
-        appended.map_err(|error| Error::local_file(entry.path(), &error))?;
+        appended.map_err(|error| Error::local_file(&path, &error))?;
     }
     archive.into_inner().and_then(|mut rest| rest.flush()).map_err(|error| Error::local_file(folder, &error))
 }
@@ -42,4 +36,11 @@ fn append_file(archive: &mut Builder<impl Write>, path: &Path, name: &Path) -> i
     let mut content = file.take(metadata.len());
     archive.append_data(&mut header, name, &mut content)?;
     if content.limit() > 0 { Err(disk::shrank()) } else { Ok(()) }
+}
+
+fn append_open_folder(archive: &mut Builder<impl Write>, path: &Path, name: &Path) -> io::Result<()> {
+    let mut header = Header::new_gnu();
+    header.set_metadata(&path.symlink_metadata()?);
+    header.set_mode(header.mode()? | 0o700);
+    archive.append_data(&mut header, name, io::empty())
 }

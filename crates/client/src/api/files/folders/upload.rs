@@ -1,0 +1,114 @@
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use futures_util::{
+    FutureExt,
+    future::{join_all, try_join_all},
+};
+use tokio::sync::Mutex;
+
+use super::{FolderOptions, patient, succeeded};
+use crate::{
+    Result,
+    api::{
+        Command, Files,
+        files::{
+            archive::{self, Exclusions},
+            checked, disk,
+        },
+    },
+    blocking,
+    transport::{Body, OnProgress},
+    unique_name,
+};
+
+/// By `cd`, since `tar -C` reads backslashes. A folder that an earlier copy left read-only makes the first try fail.
+const UNPACK: &str = r#"cd "$1" || exit 2; export LC_ALL=C
+tar -xpof "$2" 2>/dev/null || {
+    tar -tf "$2" | while IFS= read -r name; do
+        [ -d "./$name" ] && [ ! -L "./$name" ] && [ ! -w "./$name" ] && chmod u+w "./$name"
+    done
+    tar -xpof "$2"
+}
+status=$?; rm -f "$2"; exit $status"#;
+
+impl Files {
+    /// Nothing is unpacked until all of the folder has been sent.
+    pub async fn upload_dir(&self, local: PathBuf, remote: &str, options: FolderOptions) -> Result<()> {
+        let (_, exclusions) = (self.commands()?, Exclusions::new(&options.exclude)?);
+        // The walk goes on only while this future holds the path.
+        let local = Arc::new(local);
+        let (root, held) = (local.to_path_buf(), Arc::downgrade(&local));
+        let entries = blocking(move || archive::walk(&root, &exclusions, || held.strong_count() > 0)).await?;
+        self.make_dir(checked(remote)?).await?;
+        let folder = self.resolve_folder(remote).await?;
+
+        let total = Arc::default();
+        let send = |entries: Vec<_>| {
+            let local = local.clone();
+            let archive = disk::produced_by(None, move |outlet| archive::pack(&local, &entries, outlet));
+            let share = options.on_progress.clone().map(|report| adding_to(Arc::clone(&total), report));
+            Spool::send(self, &folder, archive.observed(share))
+        };
+        let stages = archive::stages(entries).into_iter().map(|stage| try_join_all(stage.into_iter().map(send)));
+        for spools in try_join_all(stages).await? {
+            // One failure must not stop another `tar` halfway through a file.
+            join_all(spools.into_iter().map(|spool| spool.unpack(remote))).await.into_iter().collect::<Result<()>>()?;
+        }
+        Ok(())
+    }
+}
+
+/// Reports one body's progress as that of the `total`, which several share.
+fn adding_to(total: Arc<Mutex<u64>>, report: OnProgress) -> OnProgress {
+    let counted = AtomicU64::new(0);
+    Arc::new(move |moved, _| {
+        let (more, total, report) = (moved - counted.swap(moved, Relaxed), total.clone(), report.clone());
+        async move {
+            let mut total = total.lock().await;
+            *total += more;
+            report(*total, None).await
+        }
+        .boxed()
+    })
+}
+
+/// An archive in the sandbox, removed if the upload stops short.
+struct Spool<'a> {
+    files: &'a Files,
+    folder: &'a str,
+    name: String,
+    is_there: bool,
+}
+
+impl<'a> Spool<'a> {
+    /// It goes beside its contents, where there must be room for them: `/tmp` may be memory.
+    async fn send(files: &'a Files, folder: &'a str, archive: Body) -> Result<Self> {
+        let spool = Self { files, folder, name: format!(".{}.tar", unique_name()), is_there: true };
+        files.write(&spool.path(), archive, None).await.map(|()| spool)
+    }
+
+    async fn unpack(mut self, remote: &str) -> Result<()> {
+        let tar = self.files.commands()?.run(Command::script(UNPACK, [self.folder, &self.name]), patient()).await?;
+        self.is_there = false;
+        succeeded(&tar, remote)
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.folder, self.name)
+    }
+}
+
+impl Drop for Spool<'_> {
+    fn drop(&mut self) {
+        if self.is_there {
+            let (files, path) = (self.files.clone(), self.path());
+            crate::clean_up(async move { drop(files.remove(&path).await) });
+        }
+    }
+}

@@ -4,25 +4,24 @@ import { KEY } from "./key.mjs";
 async function abx(options) {
   const { Sandbox } = await import("abx-native");
   const sandbox = await Sandbox.create(options);
-  const { files, commands, network } = sandbox;
   const next = (reader) => async () => (await reader.next()).value;
   const tool = (wanted) => sandbox.tools().find(({ name }) => name === wanted);
   return {
     sandbox,
     another: () => Sandbox.create(options),
-    stat: (path) => files.getInfo(path),
-    list: (path) => files.list(path),
-    makeDir: (path) => files.makeDir(path),
-    run: async (line) => (await commands.run(line)).stdout,
-    feed: async (line, stdin) => (await commands.run(line, { stdin })).stdout,
-    stderr: async (line) => (await commands.run(line)).stderr,
+    stat: (path) => sandbox.files.getInfo(path),
+    list: (path) => sandbox.files.list(path),
+    makeDir: (path) => sandbox.files.makeDir(path),
+    run: async (line) => (await sandbox.commands.run(line)).stdout,
+    feed: async (line, stdin) => (await sandbox.commands.run(line, { stdin })).stdout,
+    stderr: async (line) => (await sandbox.commands.run(line)).stderr,
     async streamedLength(line) {
       let length = 0;
-      for await (const { type, data } of commands.stream(line)) if (type === "stdout") length += data.length;
+      for await (const { type, data } of sandbox.commands.stream(line)) if (type === "stdout") length += data.length;
       return length;
     },
     async feedPieces(line, pieces) {
-      const command = await commands.start(line);
+      const command = await sandbox.commands.start(line);
       await Promise.all([...pieces.map((piece) => command.sendInput(piece)), command.closeStdin()]);
       return (await command.wait()).stdout;
     },
@@ -34,18 +33,18 @@ async function abx(options) {
         return { run: async (line) => (await copy.commands.run(line)).stdout };
       };
     },
-    readText: (path) => files.read(path),
-    write: (path, data) => files.write(path, data),
-    read: (path) => files.readBytes(path),
-    readStream: (path) => files.readStream(path),
-    writeMany: (list) => files.writeMany(list),
-    upload: (local, remote) => files.upload(local, remote),
-    download: (remote, local) => files.download(remote, local),
-    uploadDir: (local, remote) => files.uploadDir(local, remote),
-    downloadDir: (remote, local) => files.downloadDir(remote, local),
-    fetch: (port, path) => network.fetch(port, path),
+    readText: (path) => sandbox.files.read(path),
+    write: (path, data) => sandbox.files.write(path, data),
+    read: (path) => sandbox.files.readBytes(path),
+    readStream: (path) => sandbox.files.readStream(path),
+    writeMany: (list) => sandbox.files.writeMany(list),
+    upload: (local, remote) => sandbox.files.upload(local, remote),
+    download: (remote, local) => sandbox.files.download(remote, local),
+    uploadDir: (local, remote) => sandbox.files.uploadDir(local, remote),
+    downloadDir: (remote, local) => sandbox.files.downloadDir(remote, local),
+    fetch: (port, path) => sandbox.network.fetch(port, path),
     async watch(path) {
-      const event = next(await files.watch(path));
+      const event = next(await sandbox.files.watch(path));
       return async () => (await event()).path;
     },
     async terminal() {

@@ -1,7 +1,9 @@
 // Work for a client alone, which the canned server answers.
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
-import { bulk, BULK, equals, HOME, TEXT } from "./inputs.mjs";
+import { bulk, BULK, HOME, TEXT } from "./inputs.mjs";
 
 const PIECE = 64 << 10;
 
@@ -22,13 +24,23 @@ const output = (text, copies, events) => ({
   check: (stdout) => assert(stdout === text.repeat(copies * events), "the output differs"),
 });
 
-const upload = (prepare) => ({
+/** Comparing bytes on the clock would time that too. So the same calls are made again, with random ones. */
+async function survivesRoundTrip(client, asContent, read) {
+  const bytes = randomBytes(BULK / 8);
+  await client.write(`${HOME}/kept`, asContent(bytes));
+  assert(Buffer.from(await read(`${HOME}/kept`)).includes(bytes), "the bytes differ, within any multipart framing");
+}
+
+const whole = (bytes) => bytes.buffer;
+
+const upload = (asContent) => ({
   timing: "once",
-  prepare,
+  prepare: () => asContent(bulk()),
   work: (client, content) => client.write(`${HOME}/file`, content),
   async check(_, client) {
     const { size } = await client.stat(`${HOME}/file`);
     assert(size >= BULK && size < BULK + 1024, `${size} bytes came, with any multipart framing`);
+    await survivesRoundTrip(client, asContent, client.read);
   },
 });
 
@@ -54,19 +66,21 @@ export const CANNED = {
     work: (client) => client.list(HOME),
     check: (entries) => assert.deepEqual([entries.length, entries.at(-1).name], [10_000, "file-9999.txt"]),
   },
-  bufferUp: upload(() => bulk().buffer),
+  bufferUp: upload(whole),
   bufferDown: download,
   bufferDownAfterIdle: { ...download, idleMemory: true, prepare: () => setTimeout(3000) },
-  streamUp: upload(() => ReadableStream.from(pieces(bulk()))),
+  streamUp: upload((bytes) => ReadableStream.from(pieces(bytes))),
   streamDown: {
     timing: "once",
-    // Keeping the chunks would time the allocator, so only their length is checked.
     async work(client) {
       let length = 0;
       for await (const chunk of await client.readStream(`${HOME}/file`)) length += chunk.length;
       return length;
     },
-    check: equals(BULK),
+    check(length, client) {
+      assert.equal(length, BULK);
+      return survivesRoundTrip(client, whole, (path) => client.readStream(path).then(buffer));
+    },
   },
   commandLine: {
     timing: "once",

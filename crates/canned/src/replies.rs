@@ -26,6 +26,7 @@ use hyper::{
     header::{CONTENT_LENGTH, CONTENT_TYPE},
 };
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use crate::{BLOCK_BYTES, Result};
 
@@ -36,16 +37,25 @@ const DOWNLOAD_BYTES: usize = 128 << 20;
 const ENTRIES: usize = 10_000;
 const ONE_SANDBOX: &str = r#"[{"sandboxID":"canned","templateID":"base","state":"running",
     "startedAt":"2027-01-01T00:00:00Z","endAt":"2027-01-01T00:05:00Z"}]"#;
+const WRITTEN: &str = r#"[{"name":"file","path":"/home/user/file","type":"file"}]"#;
 const DELAY: Duration = Duration::from_millis(5);
 
 /// The length of the last upload's body, which `Stat` gives as every file's size.
 static UPLOADED: AtomicUsize = AtomicUsize::new(0);
+/// The body of the last upload to a path with `kept` in it, which a download of such a path gives back.
+static KEPT: Mutex<Bytes> = Mutex::const_new(Bytes::new());
 
 pub async fn answer(request: Request<Incoming>) -> Result<Response> {
     let (head, body) = request.into_parts();
     let is_binary = head.headers.get(CONTENT_TYPE).is_some_and(|name| name.as_bytes().ends_with(b"proto"));
     let codec = if is_binary { Codec::Proto } else { Codec::Json };
+    let is_kept = head.uri.query().is_some_and(|query| query.contains("kept"));
     match (head.method, head.uri.path()) {
+        (Method::POST, "/files") if is_kept => {
+            *KEPT.lock().await = body.collect().await?.to_bytes();
+            unary(Codec::Json, WRITTEN.into())
+        }
+        (Method::GET, "/files") if is_kept => Ok(Response::new(Full::new(KEPT.lock().await.clone()).boxed())),
         (Method::POST, "/files") => upload(body).await,
         (Method::GET, "/files") => download(),
         (Method::GET, "/v2/sandboxes") => unary(Codec::Json, ONE_SANDBOX.into()),
@@ -143,7 +153,7 @@ async fn upload(mut body: Incoming) -> Result<Response> {
         length += frame?.data_ref().map_or(0, Bytes::len);
     }
     UPLOADED.store(length, Ordering::Relaxed);
-    unary(Codec::Json, r#"[{"name":"file","path":"/home/user/file","type":"file"}]"#.into())
+    unary(Codec::Json, WRITTEN.into())
 }
 
 fn download() -> Result<Response> {

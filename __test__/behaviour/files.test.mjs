@@ -1,4 +1,6 @@
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import {
   chmodSync,
   createReadStream,
@@ -82,6 +84,24 @@ describe("write and read", () => {
     const [numbers, problem] = [Readable.from(["a", 1, "b"]), new Error("the source broke")];
     expect([(await failure(files.write(`${dir}/x`, numbers))).name, numbers.destroyed]).toEqual(["TypeError", true]);
     expect(await failure(files.write(`${dir}/x`, new Readable({ read() {} }).destroy(problem)))).toBe(problem);
+  });
+
+  test("lose nothing of a Node stream that would flow before its turn", async ({ files, dir }) => {
+    const [child, seen] = [spawn("echo", ["hi"]), []];
+    const closed = once(child, "exit");
+    async function* late() {
+      await closed;
+      yield "late";
+    }
+    const contents = [
+      late(),
+      child.stdout,
+      Readable.from(["a", "b"]).on("data", (chunk) => seen.push(chunk)),
+      Readable.from(["c"]).on("readable", () => {}),
+    ];
+    await files.writeMany(contents.map((content, i) => ({ path: `${dir}/${i}`, content })));
+    expect(await Promise.all(contents.map((_, i) => files.read(`${dir}/${i}`)))).toEqual(["late", "hi\n", "ab", "c"]);
+    expect(seen).toEqual(["a", "b"]);
   });
 
   test("decode strictly", async ({ files, dir }) => {

@@ -1,7 +1,6 @@
 // Hands the caller's data to Rust: at once if it is small, else through a pipe, a slice at a time.
-import type * as Streams from "node:stream";
+import { call, sync } from "./call.js";
 import { native, type Pipe } from "./native.js";
-import { SLICE, Writer } from "./writer.js";
 
 /** Text, which is sent as UTF-8, or bytes. */
 export type Data = string | ArrayBufferView | ArrayBufferLike;
@@ -9,12 +8,16 @@ export type Data = string | ArrayBufferView | ArrayBufferLike;
 /** Data, a Blob, or a Node or web stream of data. A stream that is not read to its end is destroyed or cancelled. */
 export type Content = Data | { size: number; stream(): unknown } | AsyncIterable<Data> | { getReader(): unknown };
 
+/** Copying more than this at once would stall the event loop. */
+const SLICE = 512 << 10;
+const JOINED = 16 << 10;
+
 type Step = { done?: boolean; value?: unknown };
 
 interface Chunks {
-  copyTo(writer: Writer): Promise<void>;
-  /** Works even while it waits for a chunk. */
-  stop?: (() => unknown) | undefined;
+  next(): Step | Promise<Step>;
+  /** Works even while `next` is waiting. */
+  stop?(): unknown;
 }
 
 type Source = { open(): Chunks; length?: number };
@@ -26,51 +29,51 @@ export function asBytes(data: unknown): unknown {
   return isBuffer ? new Uint8Array(data as ArrayBuffer) : data;
 }
 
-/** For what is asked for one chunk at a time. */
-function pulling(next: () => Step | Promise<Step>, stop?: () => unknown): Chunks {
-  async function copyTo(writer: Writer): Promise<void> {
-    for (let step; !(step = await next()).done;) await writer.write(asBytes(step.value));
+function* slices(data: unknown): Iterable<unknown> {
+  if (typeof data !== "string" && !(data instanceof Uint8Array)) return yield data;
+  for (let start = 0, end = 0; start < data.length; start = end) {
+    end = start + SLICE;
+    if (typeof data !== "string") yield data.subarray(start, end);
+    // A surrogate pair stays together.
+    else yield data.slice(start, (data.codePointAt(end - 1) ?? 0) > 0xffff ? ++end : end);
   }
-  return { copyTo, stop };
 }
 
 function fromWebStream(stream: ReadableStream): Chunks {
   const reader = stream.getReader();
-  return pulling(
-    () => reader.read(),
-    () => reader.cancel(),
-  );
+  return { next: () => reader.read(), stop: () => reader.cancel() };
 }
 
-function fromIterable(iterable: AsyncIterable<unknown> & Partial<Streams.Readable>): Chunks {
+function fromIterable(iterable: AsyncIterable<unknown> & Partial<NodeJS.ReadStream>): Chunks {
   // Until a Node stream is read, its error would be nobody's. Reading it then throws that error.
   iterable.on?.("error", () => {});
-  const streams: typeof Streams | undefined = iterable.pipe && require("node:stream");
-  if (streams && iterable instanceof streams.Readable) {
-    const copyTo = (writer: Writer) => streams.promises.pipeline(iterable, writableOf(streams, writer));
-    return { copyTo, stop: () => iterable.destroy() };
-  }
   const iterator = iterable[Symbol.asyncIterator]();
-  return pulling(
-    () => iterator.next(),
-    () => (iterable.destroy ? iterable.destroy() : iterator.return?.()),
-  );
+  let release = "readableFlowing" in iterable ? hold(iterable as NodeJS.ReadStream) : undefined;
+  function next(): Promise<Step> {
+    release?.();
+    release = undefined;
+    return iterator.next();
+  }
+  return { next, stop: () => (iterable.destroy ? iterable.destroy() : iterator.return?.()) };
 }
 
-/** A Node stream gives short chunks three times as fast to a pipe as to an iterator. */
-function writableOf({ Writable }: typeof Streams, writer: Writer): Streams.Writable {
-  function write(chunk: unknown, _: unknown, done: (error?: Error) => void): void {
-    const waiting = writer.write(asBytes(chunk));
-    if (waiting) waiting.then(() => done(), done);
-    else done();
+/** A Node stream that flows before it is read drops its data, and a child's output does so as the child exits. */
+function hold(stream: NodeJS.ReadStream): () => void {
+  let wouldFlow = false;
+  function pause(): void {
+    wouldFlow = true;
+    stream.pause();
   }
-  return new Writable({ objectMode: true, highWaterMark: 2, write });
+  if (stream.on("resume", pause).readableFlowing) pause();
+  return () => {
+    stream.off("resume", pause);
+    if (wouldFlow) stream.resume();
+  };
 }
 
 function sourceOf(content: unknown): Source | undefined {
   if (typeof content === "string" || content instanceof Uint8Array) {
-    const open = () => ({ copyTo: async (writer: Writer) => writer.write(asBytes(content)) });
-    return content.length > SLICE ? { open, length: Buffer.byteLength(content) } : undefined;
+    return content.length > SLICE ? { open: () => [content].values(), length: Buffer.byteLength(content) } : undefined;
   }
   if (typeof content !== "object" || content === null) return undefined;
   if ("getReader" in content) return { open: () => fromWebStream(content as ReadableStream) };
@@ -79,6 +82,41 @@ function sourceOf(content: unknown): Source | undefined {
   return typeof blob.stream === "function"
     ? { open: () => sourceOf(blob.stream())!.open(), length: blob.size }
     : undefined;
+}
+
+/** Joins the short strings of one turn of the event loop, since each write wakes Rust. */
+class Writer {
+  readonly #pipe: Pipe;
+  #text = "";
+  #hasRoom = true;
+
+  constructor(pipe: Pipe) {
+    this.#pipe = pipe;
+  }
+
+  /** False once the caller should wait for `drained`. */
+  write(chunk: unknown): boolean {
+    if (typeof chunk === "string" && chunk.length < JOINED) {
+      // A tick comes once no more chunks are ready.
+      if (!this.#text) process.nextTick(() => this.flush());
+      if ((this.#text += chunk).length >= JOINED) this.flush();
+    } else {
+      this.flush();
+      this.#hasRoom = sync(() => this.#pipe.write(chunk));
+    }
+    return this.#hasRoom;
+  }
+
+  flush(): void {
+    if (this.#text) this.#hasRoom = this.#pipe.write(this.#text);
+    this.#text = "";
+  }
+
+  /** False if nobody wants more. */
+  drained(): Promise<boolean> {
+    this.#hasRoom = true;
+    return call(() => this.#pipe.drained());
+  }
 }
 
 /** Reads nothing until Rust asks, so that many files in one call are read one after another. */
@@ -90,9 +128,13 @@ async function pump(source: Source, pipe: Pipe): Promise<void> {
       .abandoned()
       .then(() => finished || chunks.stop?.())
       .catch(() => {});
+    if (!(await call(() => pipe.drained()))) return;
     const writer = new Writer(pipe);
-    await writer.drained();
-    await chunks.copyTo(writer);
+    for (let step; !(step = await chunks.next()).done;) {
+      for (const slice of slices(asBytes(step.value))) {
+        if (!writer.write(slice) && !(await writer.drained())) return;
+      }
+    }
     finished = true;
     writer.flush();
     pipe.end();

@@ -61,6 +61,7 @@ test.for([
   [["node_modules", "*.log", "/build"], ["src/deep/build/in"]],
   [["build/", "node_modules/", "*.log", "!keep.log"], ["src/deep/keep.log"]],
   [["build/", "x", "src/**/a.log"], ["src/deep/keep.log"]],
+  ["\uFEFFbuild/\r\n# logs\r\n*.log\r\n\r\n".split("\n"), ["node_modules/x/y"]],
   [["{build,x}/", "{a,b}.{log,tmp}"], ["src/deep/keep.log"]],
 ])("exclude %j means the same in both directions", async ([exclude, kept], { files, dir }) => {
   const [source, copy] = [tree(), scratch()];
@@ -83,7 +84,12 @@ localTest("exclude leaves out what git would", async ({ files, dir }) => {
     writeFileSync(`${source}/${path}`, "");
   }
   execSync("git init -q", { cwd: repository });
-  const parts = [..."a d e * ** ** *.c ? [a-d] [!a] *a b.* é #a \\#a \\!a".split(" "), "a ", "a\\ ", ""];
+  const parts = [
+    ..."a d e * ** ** *.c ? [a-d] [!a] *a b.* é [[:alpha:]] \\b.c a[ a\\ #a \\#a \\!a".split(" "),
+    "a ",
+    "a\\ ",
+    "",
+  ];
   let seed = 1;
   const pick = (list) => list[(seed = (seed * 48_271) % 2_147_483_647) % list.length];
   const body = () => Array.from({ length: pick([1, 1, 2, 3]) }, () => pick(parts)).join("/");
@@ -185,6 +191,25 @@ test("a folder of thousands that is not all sent leaves nothing", async ({ files
   const on_progress = (bytes) => bytes > 3 << 20 && Promise.reject(problem);
   expect(await failure(files.uploadDir(source, dir, { on_progress }))).toBe(problem);
   await expect.poll(() => files.list(dir)).toEqual([]);
+});
+
+test("what changes during an upload goes as it is by then, and never by way of a link", async ({
+  files,
+  commands,
+  dir,
+}) => {
+  const [source, outside] = [scratch(), scratch()];
+  writeFileSync(`${outside}/file`, "private");
+  // Whichever folder comes first, its large file holds the rest back until they have changed.
+  const fill = "mkdir -p $n/in; truncate -s 16M $n/large; touch $n/gone $n/linked $n/piped $n/in/file";
+  const change = `rm -r gone linked piped in; ln -s ${outside}/file linked; mkfifo piped; ln -s ${outside} in`;
+  execSync(`for n in 1 2; do ${fill}; done`, { cwd: source });
+  let changed;
+  const on_progress = () => (changed ??= execSync(`for n in 1 2; do (cd $n; ${change}); done`, { cwd: source }));
+  await files.uploadDir(source, dir, { on_progress });
+  const describe = "for n in 1 2; do find $n -mindepth 1 -printf '%P %y\\n' | sort | xargs; done; grep -r private .";
+  const lines = (await commands.run(describe, { cwd: dir })).stdout.trim().split("\n");
+  expect([lines.length, lines]).toEqual([2, expect.arrayContaining(["large f linked l"])]);
 });
 
 test("a tree with a read-only folder can be copied twice, to a name with a backslash", async ({ files, dir }) => {

@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod auth;
+mod braces;
 mod cancel;
 pub mod catalog;
 pub mod config;

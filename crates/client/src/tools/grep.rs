@@ -9,6 +9,7 @@ use super::{MAX_TEXT_BYTES, Param, Tool, files::capped};
 use crate::{
     Kind, Result,
     api::{Command, Process, Reading, RunOptions, Sandbox},
+    braces,
     model::Fields,
     protocol::{
         Start,
@@ -19,7 +20,6 @@ use crate::{
 
 const MAX_MATCH_CHARS: usize = 300;
 const MAX_COMPLAINT_CHARS: usize = 1000;
-const MAX_GLOBS: usize = 100;
 
 /// Takes the locale, the pattern, and grep's other arguments. `-E` would read Perl's syntax as something else.
 const SEARCH: &str = r#"export LC_ALL=$1; pattern=$2; shift 2
@@ -47,17 +47,9 @@ pub const GREP: Tool = Tool {
 fn name_globs(glob: &str) -> Result<Vec<String>> {
     let refuse =
         |problem: &str, advice: &str| Err(Kind::Validation.error(format!("grep.include {problem}")).suggest(advice));
-    let (mut names, mut pending) = (Vec::new(), vec![glob.to_owned()]);
-    while let Some(glob) = pending.pop() {
-        if names.len() + pending.len() > MAX_GLOBS {
-            return refuse("has too many alternatives", "Use a wider glob.");
-        }
-        if let Some((before, rest)) = glob.rsplit_once('{')
-            && let Some((choices, after)) = rest.split_once('}')
-        {
-            pending.extend(choices.split(',').map(|choice| [before, choice, after].concat()));
-            continue;
-        }
+    let Some(globs) = braces::expand(glob) else { return refuse("has too many alternatives", "Use a wider glob.") };
+    let mut names = Vec::new();
+    for glob in globs {
         let name = glob.trim_start_matches("./").trim_start_matches("**/");
         if name.contains('/') || name.starts_with('!') {
             return refuse(

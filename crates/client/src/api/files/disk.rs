@@ -85,10 +85,16 @@ pub async fn read(path: PathBuf) -> Result<Body> {
     .await
 }
 
-/// Blocking work that a cancelled call waits for, so that its temporary file is gone before the process is.
-async fn to_its_end<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+/// Blocking work that a cancelled call waits for, so that its temporary file is gone before the process is. It is given
+/// a function that tells whether it is still wanted.
+pub async fn to_its_end<T: Send + 'static>(
+    work: impl FnOnce(&dyn Fn() -> bool) -> Result<T> + Send + 'static,
+) -> Result<T> {
     let (report, outcome) = oneshot::channel();
-    let task = tokio::task::spawn_blocking(move || drop(report.send(work())));
+    let task = tokio::task::spawn_blocking(move || {
+        let done = work(&|| !report.is_closed());
+        drop(report.send(done));
+    });
     clean_up(async move { drop(task.await) });
     outcome.await.map_err(Error::internal)?
 }
@@ -101,7 +107,7 @@ pub async fn write_to<W: Write + Send + 'static>(
 ) -> Result<W> {
     let (forward, write) = halves(path, body, open);
     // Waiting for the writer too means that a failure has removed its temporary file before it is reported.
-    let (forwarded, file) = tokio::join!(forward, to_its_end(write));
+    let (forwarded, file) = tokio::join!(forward, to_its_end(|_| write()));
     forwarded.and(file)
 }
 
@@ -177,5 +183,5 @@ async fn replace_or_create(path: PathBuf, body: Body, mode: u32) -> Result<()> {
         Ok(file)
     };
     let file = write_to(path.clone(), body, beside).await?;
-    to_its_end(move || file.persist(&path).map(drop).map_err(|failure| Error::local_file(&path, &failure.error))).await
+    to_its_end(move |_| file.persist(&path).map(drop).map_err(|failure| Error::local_file(&path, &failure.error))).await
 }

@@ -1,57 +1,49 @@
-//! Patterns as in `.gitignore`. The `ignore` crate reads them too, but its regex engine is a tenth of the addon.
+//! Patterns as in `.gitignore`. The `ignore` crate reads them too, but its regex engine would be a tenth of the addon.
 
 use std::path::Path;
 
-use crate::{Kind, Result};
+use bstr::BStr;
+use gix_ignore::glob::{Pattern, pattern::Case, wildmatch::Mode};
 
-#[derive(Clone)]
-pub struct Exclusions(Vec<Rule>);
+use crate::{Kind, Result, braces};
 
-#[derive(Clone)]
-struct Rule {
-    glob: String,
-    is_exception: bool,
-    only_folders: bool,
-    /// It is matched against the whole path, and not the name alone.
-    is_anchored: bool,
-}
+pub struct Exclusions(Vec<Pattern>);
 
 impl Exclusions {
-    pub fn new(patterns: &[String]) -> Result<Self> {
-        patterns
-            .iter()
-            .filter(|line| !line.starts_with('#'))
-            .map(|line| Rule::parse(line))
-            .collect::<Result<_>>()
-            .map(Self)
+    pub fn new(lines: &[String]) -> Result<Self> {
+        let mut patterns = Vec::new();
+        for line in lines.iter().filter(|line| !line.starts_with('#')) {
+            let invalid = |problem| Kind::Value.error(format!("exclude: {line:?} has {problem}"));
+            for glob in braces::expand(line).ok_or_else(|| invalid("too many alternatives"))? {
+                if braces::last_opening(&glob).is_some() {
+                    return Err(invalid("a { that is not closed. For the character itself, write \\{"));
+                }
+                // A file with CRLF endings, split at each LF, leaves a CR that only a whole line sheds.
+                patterns.extend(gix_ignore::parse((glob + "\n").as_bytes(), false).map(|(pattern, ..)| pattern));
+            }
+        }
+        Ok(Self(patterns))
     }
 
-    /// As in git, the last pattern that matches decides, and nothing comes back from within a folder that is left out.
+    /// As in git, nothing comes back from within a folder that is left out.
     pub(super) fn hide(&self, relative: &Path, is_dir: bool) -> bool {
-        let is_left_out = |(level, path)| {
-            let decisive = self.0.iter().rfind(|rule| rule.matches(path, is_dir || level > 0));
-            decisive.is_some_and(|rule| !rule.is_exception)
+        let mut ancestors = relative.ancestors().filter(|path| !path.as_os_str().is_empty()).enumerate();
+        !self.0.is_empty() && ancestors.any(|(level, path)| self.match_alone(path, is_dir || level > 0))
+    }
+
+    /// Whether `relative` itself is left out, whatever its folders are. The last pattern that matches decides.
+    pub(super) fn match_alone(&self, relative: &Path, is_dir: bool) -> bool {
+        let path = gix_path::to_unix_separators_on_windows(BStr::new(relative.as_os_str().as_encoded_bytes()));
+        let name_start = path.iter().rposition(|&byte| byte == b'/').map(|slash| slash + 1);
+        let matches = |pattern: &&Pattern| {
+            pattern.matches_repo_relative_path(
+                &path,
+                name_start,
+                Some(is_dir),
+                Case::Sensitive,
+                Mode::NO_MATCH_SLASH_LITERAL,
+            )
         };
-        !self.0.is_empty() && relative.ancestors().enumerate().any(is_left_out)
-    }
-}
-
-impl Rule {
-    fn parse(line: &str) -> Result<Self> {
-        let pattern = if line.ends_with("\\ ") { line } else { line.trim_end() };
-        let (is_exception, pattern) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
-        let (only_folders, pattern) = pattern.strip_suffix('/').map_or((false, pattern), |rest| (true, rest));
-        let is_anchored = pattern.contains('/');
-        let pattern = pattern.strip_prefix('/').unwrap_or(pattern);
-        // The matcher would take it for a negation of its own.
-        let glob = if pattern.starts_with('!') { format!("\\{pattern}") } else { pattern.into() };
-        fast_glob::validate(&glob).map_err(|error| Kind::Value.error(format!("exclude: {line:?}: {error}")))?;
-        Ok(Self { glob, is_exception, only_folders, is_anchored })
-    }
-
-    fn matches(&self, path: &Path, is_dir: bool) -> bool {
-        let subject = path.file_name().map(|name| if self.is_anchored { path.as_os_str() } else { name });
-        (is_dir || !self.only_folders)
-            && subject.is_some_and(|subject| fast_glob::glob_match(&self.glob, subject.as_encoded_bytes()))
+        self.0.iter().rfind(matches).is_some_and(|pattern| !pattern.is_negative())
     }
 }

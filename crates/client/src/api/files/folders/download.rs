@@ -1,7 +1,6 @@
 use std::{path::PathBuf, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::oneshot;
 
 use super::{FolderOptions, patient, succeeded};
 use crate::{
@@ -36,16 +35,10 @@ impl Files {
         };
         let file = disk::write_to(local.clone(), body, spool).await?;
         succeeded(&tar.process.wait().await?.whole()?, remote)?;
-        // Dropping this future closes the channel, which stops the unpacking; the clean-up waits for that.
-        let (report, outcome) = oneshot::channel();
-        crate::clean_up(async move {
-            let unpack = move || {
-                let unpacked = archive::unpack(file, &local, &exclusions, || !report.is_closed());
-                drop(report.send(unpacked.map_err(|error| Error::local_file(&local, &error))));
-            };
-            drop(tokio::task::spawn_blocking(unpack).await);
-        });
-        outcome.await.map_err(Error::internal)?
+        disk::to_its_end(move |wanted| {
+            archive::unpack(file, &local, &exclusions, wanted).map_err(|error| Error::local_file(&local, &error))
+        })
+        .await
     }
 }
 

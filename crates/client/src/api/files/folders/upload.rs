@@ -16,13 +16,12 @@ use super::{FolderOptions, patient, succeeded};
 use crate::{
     Result,
     api::{
-        Command, Files,
+        Command, Commands, Files,
         files::{
             archive::{self, Exclusions},
             checked, disk,
         },
     },
-    blocking,
     transport::{Body, OnProgress},
     unique_name,
 };
@@ -40,11 +39,9 @@ status=$?; rm -f "$2"; exit $status"#;
 impl Files {
     /// Nothing is unpacked until all of the folder has been sent.
     pub async fn upload_dir(&self, local: PathBuf, remote: &str, options: FolderOptions) -> Result<()> {
-        let (_, exclusions) = (self.commands()?, Exclusions::new(&options.exclude)?);
-        // The walk goes on only while this future holds the path.
-        let local = Arc::new(local);
-        let (root, held) = (local.to_path_buf(), Arc::downgrade(&local));
-        let entries = blocking(move || archive::walk(&root, &exclusions, || held.strong_count() > 0)).await?;
+        let (commands, exclusions) = (self.commands()?, Exclusions::new(&options.exclude)?);
+        let root = local.clone();
+        let entries = disk::to_its_end(move |wanted| archive::walk(&root, &exclusions, wanted)).await?;
         self.make_dir(checked(remote)?).await?;
         let folder = self.resolve_folder(remote).await?;
 
@@ -58,7 +55,10 @@ impl Files {
         let stages = archive::stages(entries).into_iter().map(|stage| try_join_all(stage.into_iter().map(send)));
         for spools in try_join_all(stages).await? {
             // One failure must not stop another `tar` halfway through a file.
-            join_all(spools.into_iter().map(|spool| spool.unpack(remote))).await.into_iter().collect::<Result<()>>()?;
+            join_all(spools.into_iter().map(|spool| spool.unpack(commands, remote)))
+                .await
+                .into_iter()
+                .collect::<Result<()>>()?;
         }
         Ok(())
     }
@@ -93,8 +93,8 @@ impl<'a> Spool<'a> {
         files.write(&spool.path(), archive, None).await.map(|()| spool)
     }
 
-    async fn unpack(mut self, remote: &str) -> Result<()> {
-        let tar = self.files.commands()?.run(Command::script(UNPACK, [self.folder, &self.name]), patient()).await?;
+    async fn unpack(mut self, commands: &Commands, remote: &str) -> Result<()> {
+        let tar = commands.run(Command::script(UNPACK, [self.folder, &self.name]), patient()).await?;
         self.is_there = false;
         succeeded(&tar, remote)
     }

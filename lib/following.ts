@@ -1,6 +1,6 @@
 import { briefly, call, type CallOptions, onAbort } from "./bridge/call.js";
 import { asBytes, type Data } from "./bridge/content.js";
-import type { Process } from "./bridge/native.js";
+import type { Pending, Process } from "./bridge/native.js";
 import { CommandTimeoutError } from "./errors.js";
 import { adopt, type ProcessChunk, ProcessResult, toChunks } from "./models.js";
 import type { Source } from "./stream-reader.js";
@@ -22,7 +22,7 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
   /** Set once the command is given up, to a promise that rejects with the reason. */
   #givenUp: Promise<never> | undefined;
   readonly #waiting = new Set<(givenUp: Promise<never>) => void>();
-  /** Unless it has options: its signal must not abort the data of another. */
+  /** The input that more may be added to. Never one with options, whose signal would abort the rest too. */
   #lastInput: Promise<void> | undefined;
 
   constructor(
@@ -90,9 +90,10 @@ export class Following<Output> implements Source<ProcessChunk<Output>> {
 
   send(data: Data, options?: CallOptions | null): Promise<void> {
     const { process } = this;
-    if (!options && this.#lastInput && process.appendInput(asBytes(data))) return this.#lastInput;
-    const sent = call(() => process.sendInput(asBytes(data), this.verb === "terminal", options), options);
-    this.#lastInput = options ? undefined : sent;
+    if (!options && this.#lastInput && process.appendInput(data)) return this.#lastInput;
+    let queued: Pending | undefined;
+    const sent = call(() => (queued = process.sendInput(asBytes(data), this.verb === "terminal", options)), options);
+    this.#lastInput = queued && !options ? sent : undefined;
     return sent;
   }
 

@@ -65,11 +65,11 @@ export function _setAsyncClientInitHook(next: InitHook | null): void {
   updateSeam();
 }
 
-const initial = native.configFiles(host());
+const [usualToml, usualEnvs] = native.userFiles(host());
 
 /** The paths that settings are read from. `import` sees the values from when this module was loaded. */
-export let _CONFIG_FILE: string = initial.toml;
-export let _ENV_FILE_CANDIDATES: string[] = initial.user_envs;
+export let _CONFIG_FILE: string = usualToml;
+export let _ENV_FILE_CANDIDATES: string[] = usualEnvs;
 export let _PROJECT_ENV_FILE: string = ".env";
 
 export function _setConfigFile(path: string): void {

@@ -96,12 +96,14 @@ describe("a handle", () => {
 
   test("keeps a burst of inputs whole, around those that are refused or aborted", async ({ commands }) => {
     const handle = await commands.start("cat");
-    const [sent, refused, pieces] = [[], [], []];
+    const [sent, refused, pieces, detached] = [[], [], [], new Uint8Array(1)];
+    structuredClone(detached, { transfer: [detached.buffer] });
     for (let i = 0; i < 3000; i++) {
       pieces.push(i % 500 === 7 ? "é".repeat(400_000) : `${i}\n`);
       const options = i % 101 ? undefined : { signal: new AbortController().signal };
       sent.push(handle.sendInput(i % 3 ? pieces[i] : Buffer.from(pieces[i]), options));
       if (i % 70 === 0) refused.push(failure(handle.sendInput(42)));
+      if (i % 80 === 0) refused.push(failure(handle.sendInput(detached)));
       if (i % 90 === 0) refused.push(failure(handle.sendInput("never", { signal: AbortSignal.abort() })));
     }
     sent.push(handle.closeStdin());

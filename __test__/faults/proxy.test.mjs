@@ -14,7 +14,7 @@ async function proxied({ secure, answer = "200 OK" } = {}) {
   const [versions, tunnels] = [[], []];
   const { create, trust, identity } = await secureGateway(({ httpVersion }) => versions.push(httpVersion));
   const proxy = (secure ? createSecureServer(identity) : createServer()).on("connect", ({ url, headers }, socket) => {
-    tunnels.push({ url, login: headers["proxy-authorization"] });
+    tunnels.push({ url, login: headers["proxy-authorization"], agent: headers["user-agent"] });
     const onward = connect(url.split(":")[1], "127.0.0.1", () => answer && socket.write(`HTTP/1.1 ${answer}\r\n\r\n`));
     socket.on("error", () => onward.destroy()).pipe(onward);
     onward.on("error", () => socket.destroy()).pipe(socket);
@@ -33,7 +33,9 @@ test("HTTPS_PROXY carries cloud calls, unless NO_PROXY names the host, and never
   await (await Sandbox.create({ provider: "local" })).commands.run("true");
   vi.stubEnv("NO_PROXY", "example.com,127.0.0.1");
   await (await create()).close();
-  expect(tunnels).toEqual([{ url: expect.stringMatching(/^127.0.0.1:/) }]);
+  expect(tunnels).toEqual([
+    { url: expect.stringMatching(/^127.0.0.1:/), agent: expect.stringMatching(/^abx-native\//) },
+  ]);
 });
 
 test.for([
@@ -61,7 +63,7 @@ test.for(["socks5://", "http://[", "ftp://me:secret@"])("%j is no proxy, and not
 
 test.for([
   ["407 Proxy Authentication Required", /proxy authorization required/],
-  [null, /connect/i],
+  [null, /timed out|no connection within/],
 ])("a proxy that answers %j is a failure to connect", async ([answer, message]) => {
   const { create, use, versions } = await proxied({ answer });
   use("http://me:secret@");

@@ -88,7 +88,7 @@ export interface Process {
   abort(): Pending;
   sendSignal(signal: unknown, options: unknown): Pending;
   sendInput(data: unknown, toTerminal: boolean, options: unknown): Pending;
-  /** Whether the data became a part of the last input. It never throws. */
+  /** Whether the data became a part of the last input. Only a string or a Uint8Array can. */
   appendInput(data: unknown): boolean;
   closeStdin(options: unknown): Pending;
   resize(cols: unknown, rows: unknown, options: unknown): Pending;
@@ -258,7 +258,7 @@ interface Addon {
   Platform: new (http: Http, calledDirectly: boolean, unknownIfAbsent: boolean) => Platform;
   Templates: new (http: Http) => Templates;
   loadConfig(host: Host, overrides: unknown): [config: Fields, httpTimeoutConfigured: boolean, refusal: string | null];
-  configFiles(host: Host): ConfigFiles;
+  userFiles(host: Host): [toml: string, envs: string[]];
   envdUrl(config: Fields, sandboxId: unknown): string;
   chooseCredentials(settings: unknown, keyInEnvironment?: string): [key: string] | [id: string, secret: string];
 

@@ -7,6 +7,7 @@ use abx_client::{
     api,
     protocol::{Behaviour, Inlet},
 };
+use bytes::Bytes;
 use futures_util::FutureExt;
 use napi::bindgen_prelude::*;
 use napi_derive::napi;
@@ -94,8 +95,6 @@ impl Process {
 
     #[napi(catch_unwind)]
     pub fn send_input(&self, env: &Env, data: Unknown, to_terminal: bool, options: Unknown) -> Result<Promise> {
-        // A call that is refused stands between the last input and the next.
-        self.last_input.take();
         Options::signal_only(options)?;
         let inlet = if to_terminal { Inlet::Pty } else { Inlet::Stdin };
         let (queued, sent) =
@@ -106,7 +105,8 @@ impl Process {
 
     #[napi(catch_unwind)]
     pub fn append_input(&self, data: Unknown) -> bool {
-        self.last_input.borrow().append(|| arg("data", data).ok())
+        // An array whose buffer is detached looks empty, and must be refused.
+        self.last_input.borrow().append(|| arg::<Bytes>("data", data).ok().filter(|data| !data.is_empty()))
     }
 
     #[napi(catch_unwind)]

@@ -36,9 +36,11 @@ pub fn load_config(env: &Env, host: Unknown, overrides: Unknown) -> Result<(Json
     Ok((Json::of(loaded.config), loaded.places.contains_key("http_timeout"), refusal))
 }
 
+/// The paths of the user's `config.toml`, and of their `.env` files.
 #[napi(catch_unwind)]
-pub fn config_files(env: &Env, host: Unknown) -> Result<Json> {
-    Ok(Json::of(read_host(env, host)?.files))
+pub fn user_files(env: &Env, host: Unknown) -> Result<(String, Vec<String>)> {
+    let files = read_host(env, host)?.files;
+    Ok((files.toml.display().to_string(), files.user_envs.iter().map(|path| path.display().to_string()).collect()))
 }
 
 #[napi(catch_unwind)]

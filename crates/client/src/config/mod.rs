@@ -18,7 +18,7 @@ pub const DEFAULT_REGION: &str = "cn-hangzhou";
 const ALIBABA_DOMAIN: &str = ".e2b.fc.aliyuncs.com";
 
 /// The files that settings are read from. A missing one is empty.
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(Clone, Default)]
 pub struct ConfigFiles {
     /// `./.env`, which may have come with a cloned folder.
     pub project_env: PathBuf,

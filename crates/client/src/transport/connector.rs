@@ -9,7 +9,10 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use http::Uri;
+use http::{
+    HeaderMap, Uri,
+    header::{PROXY_AUTHORIZATION, USER_AGENT},
+};
 use hyper::rt::{Read, Write};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::{
@@ -19,12 +22,14 @@ use hyper_util::client::{
 use rustls::ClientConfig;
 use tower_service::Service;
 
-use super::tls;
+use super::{AGENT, tls};
 use crate::{Host, Kind, Result, config::TransportConfig};
 
 /// A connection that answers none of these keepalive probes is dead.
 const PROBES: u32 = 3;
 const PROBE_INTERVAL: Duration = Duration::from_secs(15);
+#[cfg(target_os = "linux")]
+const UNACKNOWLEDGED_PATIENCE: Duration = Duration::from_secs(30);
 
 pub type UnixSocket = Arc<dyn AsRef<Path> + Send + Sync>;
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -80,6 +85,9 @@ impl Route {
         tcp.set_keepalive(Some(config.ws_ping_interval.seconds().duration()));
         tcp.set_keepalive_interval(Some(PROBE_INTERVAL));
         tcp.set_keepalive_retries(Some(PROBES));
+        // No probe is sent while data is unacknowledged.
+        #[cfg(target_os = "linux")]
+        tcp.set_tcp_user_timeout(Some(patience.max(UNACKNOWLEDGED_PATIENCE)));
         let way = match self {
             Self::Unix(socket) => Way::Unix(socket.clone()),
             Self::Internet { .. } if !https => Way::Tcp(tcp),
@@ -121,8 +129,9 @@ impl Way {
         let Some((proxy, via)) = proxy.and_then(|proxy| Some((proxy, proxy.matcher.intercept(&to)?))) else {
             return open(HttpsConnector::from((tcp, tls)), to).await;
         };
-        let tunnel = Tunnel::new(via.uri().clone(), proxy.connector.clone());
-        let tunnel = via.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth);
+        let mut headers = HeaderMap::from_iter([(USER_AGENT, AGENT)]);
+        headers.extend(via.basic_auth().map(|login| (PROXY_AUTHORIZATION, login.clone())));
+        let tunnel = Tunnel::new(via.uri().clone(), proxy.connector.clone()).with_headers(headers);
         open(HttpsConnector::from((tunnel, tls)), to).await
     }
 }

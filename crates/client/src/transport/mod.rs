@@ -10,12 +10,14 @@ mod upload;
 use async_trait::async_trait;
 pub use body::{Body, ByteStream, OnProgress};
 pub use connector::UnixSocket;
-use http::{HeaderMap, Method};
+use http::{HeaderMap, HeaderValue, Method};
 pub use network::Network;
 pub use replay::Replay;
 use url::Url;
 
 use crate::{Error, Kind, Result, Seconds};
+
+const AGENT: HeaderValue = HeaderValue::from_static(concat!("abx-native/", env!("CARGO_PKG_VERSION")));
 
 #[async_trait]
 pub trait Transport: Send + Sync {

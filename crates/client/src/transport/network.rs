@@ -24,7 +24,7 @@ use tokio::{
 };
 
 use super::{
-    Body, Fault, Replay, Request, Response, Transport,
+    AGENT, Body, Fault, Replay, Request, Response, Transport,
     connector::{Connector, Route, UnixSocket},
     upload::{Progress, Upload},
 };
@@ -32,7 +32,6 @@ use crate::{Error, Host, Kind, Result, Seconds, config::TransportConfig, lock};
 
 /// How often a request is sent again while a gateway recycles its HTTP/2 connections.
 const MAX_RESENDS: u32 = 3;
-const AGENT: &str = concat!("abx-native/", env!("CARGO_PKG_VERSION"));
 
 type Pool = Arc<Client<Connector, Upload>>;
 
@@ -89,7 +88,7 @@ async fn attempt(pool: &Pool, request: Request) -> Result<Result<http::Response<
     let uri =
         Uri::try_from(String::from(url)).map_err(|why| Kind::Value.error(format!("Cannot send this URL: {why}")))?;
     headers.entry(ACCEPT).or_insert(const { HeaderValue::from_static("*/*") });
-    headers.entry(USER_AGENT).or_insert(const { HeaderValue::from_static(AGENT) });
+    headers.entry(USER_AGENT).or_insert(AGENT);
     if body.length() == Some(0) && matches!(method, Method::POST | Method::PUT) {
         headers.insert(CONTENT_LENGTH, 0.into());
     }

@@ -188,9 +188,12 @@ test("a folder of thousands arrives as a small one does, and again over itself",
 test("a folder of thousands that is not all sent leaves nothing", async ({ files, dir }) => {
   const [source, problem] = [scratch(), new Error("enough")];
   execSync("mkdir many; seq 4000 | split -l 1 -a 3 - many/", { cwd: source });
-  const on_progress = (bytes) => bytes > 3 << 20 && Promise.reject(problem);
-  expect(await failure(files.uploadDir(source, dir, { on_progress }))).toBe(problem);
-  await expect.poll(() => files.list(dir)).toEqual([]);
+  // Some of its archives are then whole, some are on their way, and some are not begun.
+  for (let limit = 0; limit < 4e6; limit += 1e5) {
+    const on_progress = (bytes) => bytes > limit && Promise.reject(problem);
+    expect(await failure(files.uploadDir(source, dir, { on_progress }))).toBe(problem);
+  }
+  expect(await files.list(dir)).toEqual([]);
 });
 
 test("what changes during an upload goes as it is by then, and never by way of a link", async ({

@@ -321,6 +321,23 @@ test("400 open commands leave room for other calls on a server that allows 100 s
   expect(handles.every(({ pid }) => pid === 1)).toBe(true);
 });
 
+test.for(["fails", "is aborted"])("an uploadDir that %s removes its archive only once that is written", async (how) => {
+  const [{ server, files, count }, stop, problem] = [await cloud(), new AbortController(), new Error("enough")];
+  const [REMOVE, MAKE] = ["Remove", "MakeDir"].map((rpc) => `POST /filesystem.Filesystem/${rpc}`);
+  let removedEarly;
+  server.on(STAT, FOUND).on(MAKE, { json: {} }).on(REMOVE, { json: {} });
+  server.on("POST /files", async () => {
+    // A call that is made now arrives after any removal that was already on its way.
+    await files.getInfo("x");
+    removedEarly = count(REMOVE);
+    return { json: [] };
+  });
+  const on_progress = () => (how === "fails" ? Promise.reject(problem) : stop.abort(problem));
+  expect(await failure(files.uploadDir(scratch(), "/x", { on_progress, signal: stop.signal }))).toBe(problem);
+  const { path } = (await server.arrival(REMOVE)).json();
+  expect([path, removedEarly, count(START)]).toEqual([server.received("POST /files")[0]?.query.path, 0, 0]);
+});
+
 test("a redirect is not followed, so no credential leaves", async () => {
   const [{ server, options, files }, elsewhere] = [await cloud(), await scriptedServer()];
   const redirect = { status: 307, headers: { location: `${elsewhere.url}/x` } };

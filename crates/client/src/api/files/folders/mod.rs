@@ -1,6 +1,7 @@
 //! Whole folders, which move as archives: envd has no call that keeps modes and links.
 
 mod download;
+mod spool;
 mod upload;
 
 use super::Files;

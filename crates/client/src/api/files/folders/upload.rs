@@ -12,29 +12,18 @@ use futures_util::{
 };
 use tokio::sync::Mutex;
 
-use super::{FolderOptions, patient, succeeded};
+use super::{FolderOptions, spool::Spool};
 use crate::{
     Result,
     api::{
-        Command, Commands, Files,
+        Files,
         files::{
             archive::{self, Exclusions},
             checked, disk,
         },
     },
-    transport::{Body, OnProgress},
-    unique_name,
+    transport::OnProgress,
 };
-
-/// By `cd`, since `tar -C` reads backslashes. A folder that an earlier copy left read-only makes the first try fail.
-const UNPACK: &str = r#"cd "$1" || exit 2; export LC_ALL=C
-tar -xpof "$2" 2>/dev/null || {
-    tar -tf "$2" | while IFS= read -r name; do
-        [ -d "./$name" ] && [ ! -L "./$name" ] && [ ! -w "./$name" ] && chmod u+w "./$name"
-    done
-    tar -xpof "$2"
-}
-status=$?; rm -f "$2"; exit $status"#;
 
 impl Files {
     /// Nothing is unpacked until all of the folder has been sent.
@@ -76,39 +65,4 @@ fn adding_to(total: Arc<Mutex<u64>>, report: OnProgress) -> OnProgress {
         }
         .boxed()
     })
-}
-
-/// An archive in the sandbox, removed if the upload stops short.
-struct Spool<'a> {
-    files: &'a Files,
-    folder: &'a str,
-    name: String,
-    is_there: bool,
-}
-
-impl<'a> Spool<'a> {
-    /// It goes beside its contents, where there must be room for them: `/tmp` may be memory.
-    async fn send(files: &'a Files, folder: &'a str, archive: Body) -> Result<Self> {
-        let spool = Self { files, folder, name: format!(".{}.tar", unique_name()), is_there: true };
-        files.write(&spool.path(), archive, None).await.map(|()| spool)
-    }
-
-    async fn unpack(mut self, commands: &Commands, remote: &str) -> Result<()> {
-        let tar = commands.run(Command::script(UNPACK, [self.folder, &self.name]), patient()).await?;
-        self.is_there = false;
-        succeeded(&tar, remote)
-    }
-
-    fn path(&self) -> String {
-        format!("{}/{}", self.folder, self.name)
-    }
-}
-
-impl Drop for Spool<'_> {
-    fn drop(&mut self) {
-        if self.is_there {
-            let (files, path) = (self.files.clone(), self.path());
-            crate::clean_up(async move { drop(files.remove(&path).await) });
-        }
-    }
 }

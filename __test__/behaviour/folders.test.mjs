@@ -215,6 +215,14 @@ test("what changes during an upload goes as it is by then, and never by way of a
   expect([lines.length, lines]).toEqual([2, expect.arrayContaining(["large f linked l"])]);
 });
 
+test("a folder that is moved away during its upload is an error, and not half a copy", async ({ files, dir }) => {
+  const cwd = scratch();
+  execSync("mkdir source; truncate -s 16M source/a source/b", { cwd });
+  const on_progress = () => execSync("test -d moved || mv source moved", { cwd });
+  expect(await failure(files.uploadDir(`${cwd}/source`, dir, { on_progress }))).toBeInstanceOf(FileNotFoundError_);
+  expect(await files.list(dir)).toEqual([]);
+});
+
 test("a tree with a read-only folder can be copied twice, to a name with a backslash", async ({ files, dir }) => {
   const [source, copy, remote] = [tree(), scratch(), `${dir}/a\\tb`];
   for (let round = 0; round < 2; round++) {

@@ -31,7 +31,8 @@ pub fn pack(folder: &Path, entries: &[Entry], outlet: Outlet) -> Result<()> {
             _ => {}
         }
     }
-    archive.into_inner().and_then(|mut rest| rest.flush()).map_err(|error| Error::local_file(folder, &error))
+    // If the folder itself has gone, what is left is no copy of it.
+    folder.metadata().and_then(|_| archive.into_inner()?.flush()).map_err(|error| Error::local_file(folder, &error))
 }
 
 fn append(archive: &mut Builder<impl Write>, path: &Path, Entry { name, kind }: &Entry) -> io::Result<()> {
@@ -65,7 +66,10 @@ fn open(path: &Path) -> io::Result<File> {
 /// Exactly as many bytes as the header says, whatever happens to the file: any other count would garble the rest.
 fn append_file(archive: &mut Builder<impl Write>, file: File, metadata: &Metadata, name: &Path) -> io::Result<()> {
     let mut content = file.take(metadata.len());
-    archive.append_data(&mut header_of(metadata), name, &mut content)?;
+    // With its header written, it can no longer pass for a file that has gone.
+    let midway =
+        |error: io::Error| if error.kind() == io::ErrorKind::NotFound { io::Error::other(error) } else { error };
+    archive.append_data(&mut header_of(metadata), name, &mut content).map_err(midway)?;
     if content.limit() > 0 { Err(disk::shrank()) } else { Ok(()) }
 }
 

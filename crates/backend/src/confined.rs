@@ -10,9 +10,8 @@ use std::{
     time::SystemTime,
 };
 
-use abx_client::{Error, Host, Kind, Result, Strings, api::Sandbox, lock, providers::Connection, transport::Body};
+use abx_client::{Host, Kind, Result, Strings, api::Sandbox, blocking, lock, providers::Connection, transport::Body};
 use abx_confine::{Attached, Store, Workspace};
-use tokio::task::spawn_blocking;
 
 use crate::{Job, Outcome, sandbox};
 
@@ -109,8 +108,7 @@ impl Confinement {
             State::Inside(_) | State::Outside => {}
         }
         let (host, workspace) = (self.host.clone(), self.workspace.clone());
-        let attach = move || Store::open(&host.env, host.executable)?.attach(workspace);
-        let attached = spawn_blocking(attach).await.map_err(Error::internal)??;
+        let attached = blocking(move || Ok(Store::open(&host.env, host.executable)?.attach(workspace)?)).await?;
         let local = Connection {
             host: self.host.clone(),
             provider: Some("local".into()),

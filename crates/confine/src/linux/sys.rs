@@ -3,9 +3,9 @@
 use std::ffi::c_long;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use rustix::process::Pid;
 
 pub fn check(result: c_long) -> io::Result<c_long> {
@@ -84,16 +84,6 @@ pub fn path_of(fd: &impl AsFd) -> PathBuf {
 /// A handle on `path`, if there is no link in it.
 pub fn open_linkless(from: impl AsFd, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     openat2(from, path, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-}
-
-/// As `canonicalize`, which makes a system call for each name: a launch asks about hundreds of paths, mostly plain or missing.
-pub fn real_path(path: &Path) -> Option<PathBuf> {
-    let is_direct = path.is_absolute() && !path.components().any(|part| part == Component::ParentDir);
-    match open_linkless(CWD, path, OFlags::empty()) {
-        Ok(_) if is_direct => Some(path.components().collect()),
-        Err(rustix::io::Errno::NOENT) => None,
-        _ => path.canonicalize().ok(),
-    }
 }
 
 pub fn random() -> io::Result<u64> {

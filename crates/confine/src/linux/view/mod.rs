@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 
 use super::Env;
 use super::state::Grants;
-use super::sys::real_path;
 use crate::Network;
 
 pub const USER: &str = "user";
@@ -114,7 +113,7 @@ impl View {
             return;
         }
         let Ok(metadata) = fs::metadata(path) else { return };
-        let Some(source) = real_path(path) else { return };
+        let Ok(source) = path.canonicalize() else { return };
         self.entries.retain(|inner, entry| !inner.starts_with(path) || matches!(entry, Entry::Hidden { .. }));
         // Some links mean something: the time zone is named by where /etc/localtime leads.
         let entry = if path.starts_with("/etc") && self.shows(&source) {
@@ -128,7 +127,7 @@ impl View {
     /// Covers the host's `path` wherever a bind shows it.
     fn hide(&mut self, path: &Path) {
         let Ok(metadata) = fs::metadata(path) else { return };
-        let Some(path) = real_path(path) else { return };
+        let Ok(path) = path.canonicalize() else { return };
         for (inside, _) in self.appearances(&path) {
             self.entries.insert(inside, Entry::Hidden { folder: metadata.is_dir() });
         }

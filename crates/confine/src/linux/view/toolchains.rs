@@ -12,7 +12,6 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, statat};
 use super::{Bind, Entry, HOME, NPM_PREFIX, Origin, View};
 use crate::linux::Env;
 use crate::linux::state::Grants;
-use crate::linux::sys::real_path;
 
 /// The programs that are looked for.
 const TOOLS: [&str; 25] = [
@@ -224,7 +223,7 @@ impl Finder<'_> {
     /// `root` may have been in a writable mount, so no link may lead out of it.
     fn show_part(&mut self, root: &Path, part: &str) {
         let part = root.join(part);
-        if real_path(&part).is_some_and(|real| real.starts_with(root) && real != root) {
+        if part.exists() && part.canonicalize().is_ok_and(|real| real.starts_with(root) && real != root) {
             self.view.show(&part);
         }
     }
@@ -268,7 +267,7 @@ impl Finder<'_> {
 
 /// Where an absolute `folder` really is, unless a sandbox may have made a link on the way.
 fn unplanted(folder: &Path, grants: &Grants) -> Option<PathBuf> {
-    let real = real_path(Some(folder).filter(|folder| folder.is_absolute())?)?;
+    let real = Some(folder).filter(|folder| folder.is_absolute())?.canonicalize().ok()?;
     (real == folder || grants.planted_link(folder, &[]).is_none()).then_some(real)
 }
 

@@ -19,7 +19,7 @@ use crate::{
         Files,
         files::{
             archive::{self, Exclusions},
-            checked, disk,
+            disk,
         },
     },
     transport::OnProgress,
@@ -31,7 +31,7 @@ impl Files {
         let (commands, exclusions) = (self.commands()?, Exclusions::new(&options.exclude)?);
         let root = local.clone();
         let entries = disk::to_its_end(move |wanted| archive::walk(&root, &exclusions, wanted)).await?;
-        self.make_dir(checked(remote)?).await?;
+        self.make_dir(remote).await?;
         let folder = self.resolve_folder(remote).await?;
 
         let total = Arc::default();

@@ -62,6 +62,7 @@ test.for([
   [["build/", "node_modules/", "*.log", "!keep.log"], ["src/deep/keep.log"]],
   [["build/", "x", "src/**/a.log"], ["src/deep/keep.log"]],
   ["\uFEFFbuild/\r\n# logs\r\n*.log\r\n\r\n".split("\n"), ["node_modules/x/y"]],
+  [["*.log", "build/\nnode_modules/\n!keep.log"], ["src/deep/keep.log"]],
   [["{build,x}/", "{a,b}.{log,tmp}"], ["src/deep/keep.log"]],
 ])("exclude %j means the same in both directions", async ([exclude, kept], { files, dir }) => {
   const [source, copy] = [tree(), scratch()];

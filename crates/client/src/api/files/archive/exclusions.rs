@@ -25,6 +25,11 @@ impl Exclusions {
         Ok(Self(patterns))
     }
 
+    /// Whether any pattern brings back what another leaves out.
+    pub fn has_exceptions(&self) -> bool {
+        self.0.iter().any(Pattern::is_negative)
+    }
+
     /// As in git, nothing comes back from within a folder that is left out.
     pub(super) fn hide(&self, relative: &Path, is_dir: bool) -> bool {
         let mut ancestors = relative.ancestors().filter(|path| !path.as_os_str().is_empty()).enumerate();

@@ -24,7 +24,8 @@ impl Files {
     pub async fn download_dir(&self, remote: &str, local: PathBuf, options: FolderOptions) -> Result<()> {
         let (commands, exclusions) = (self.commands()?, Exclusions::new(&options.exclude)?);
         let folder = self.resolve_folder(remote).await?;
-        let unsent: Vec<_> = plain_patterns(&options.exclude).map(|pattern| format!("--exclude={pattern}")).collect();
+        let certain = if exclusions.has_exceptions() { &[] } else { &options.exclude[..] };
+        let unsent: Vec<_> = plain_patterns(certain).map(|pattern| format!("--exclude={pattern}")).collect();
         let pack = Command::script(PACK, [&folder].into_iter().chain(&unsent).map(String::as_str));
         let tar = commands.launch(pack, RunOptions { binary: true, ..patient() }, Reading::Chunks)?;
 
@@ -44,8 +45,7 @@ impl Files {
 
 /// The patterns that `tar` reads as we do, so that what they match need not be sent at all.
 fn plain_patterns(patterns: &[String]) -> impl Iterator<Item = String> {
-    let has_exceptions = patterns.iter().any(|pattern| pattern.starts_with('!'));
-    patterns.iter().filter(move |_| !has_exceptions).filter_map(|pattern| {
+    patterns.iter().filter_map(|pattern| {
         let name = pattern.strip_suffix('/').unwrap_or(pattern);
         // Its `*` also matches slashes, which is harmless only at the start.
         let fixed = name.strip_prefix('*').unwrap_or(name);
